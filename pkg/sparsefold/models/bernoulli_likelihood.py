@@ -90,7 +90,9 @@ class Terms:
         """Return the probability of each outcome, for each row of `natural`."""
         states = self.states().astype(float)
         pieces = [np.exp(logs) @ states for _, logs in self.log_probabilities(natural)]
-        return np.minimum(np.concatenate(pieces), 1.0)
+        # Rows with the same probability must tie, not be ranked by rounding in the sums.
+        fraction, exponent = np.frexp(np.concatenate(pieces))
+        return np.minimum(np.ldexp(np.round(fraction * 2.0**42), exponent - 42), 1.0)
 
     def losses(self, natural: Floats, states: Ints) -> Floats:
         """Return minus the log probability of each row's state."""
