@@ -169,6 +169,7 @@ website:
               - core/families.ipynb
               - core/penalty.ipynb
               - core/callbacks.ipynb
+              - core/bundles.ipynb
               - core/objective.ipynb
               - core/basis.ipynb
           - section: The solver
@@ -189,8 +190,10 @@ website:
               - core/clusters.ipynb
           - section: Arithmetic
             contents:
+              - core/moments.ipynb
               - core/designs.ipynb
               - core/bits.ipynb
+              - core/packed_groups.ipynb
               - core/products.ipynb
               - core/vectors.ipynb
               - core/jit.ipynb

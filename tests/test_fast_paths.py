@@ -8,7 +8,18 @@ from scipy import sparse
 
 import sparsefold as sf
 from oracles import make_problem, residual_of
-from sparsefold.core import bits, cholesky, designs, fitters, newton, products, solver, vectors
+from sparsefold.core import (
+    bits,
+    cholesky,
+    designs,
+    fitters,
+    moments,
+    newton,
+    products,
+    solver,
+    vectors,
+    working_set,
+)
 from sparsefold.core.data import check_data
 from sparsefold.core.families import Gaussian
 from sparsefold.models import glm
@@ -64,6 +75,17 @@ def test_thin_and_packed_products_equal_numpy(shape, order):
         np.testing.assert_allclose(bits.packed_product(packed, R), X.T @ R, atol=1e-12)
 
 
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("shape", [(1, 1), (300, 7), (65, 130)])
+def test_moments_in_one_pass_equal_numpy(shape, order):
+    rng = np.random.default_rng(0)
+    X, weights = np.asarray(rng.normal(size=shape), order=order), rng.dirichlet(np.ones(shape[0]))
+    mean, variance, projections = moments.dense_moments(X, weights)
+    np.testing.assert_allclose(mean, weights @ X, atol=1e-12)
+    np.testing.assert_allclose(variance, weights @ (X - mean) ** 2, atol=1e-12)
+    np.testing.assert_allclose(projections, (X - mean).T @ moments.probes(weights), atol=1e-12)
+
+
 @pytest.mark.parametrize("known", [0, 5, 16, 43])
 def test_blocked_cholesky_equals_lapack(known):
     X = np.random.default_rng(0).normal(size=(90, 45))
@@ -83,6 +105,49 @@ def test_packed_and_sparse_designs_equal_the_dense_one(penalty, monkeypatch):
     assert_same_path(dense, sf.fit_path(X, y, **options))
     assert any(len(counts) == 900 for counts in counted) or penalty != "lasso"
     assert_same_path(dense, sf.fit_path(sparse.csr_array(X), y, **options))
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("penalty", ["group_lasso", "group_mcp"])
+@pytest.mark.parametrize("n", [61, 256])
+def test_groups_left_packed_equal_unpacked_ones(n, penalty, fit_intercept, monkeypatch):
+    X, y, _ = make_problem(n=n, p=600, binary=True)
+    X[:, 40], X[:, 41], X[:, 50] = X[:, 42], 1 - X[:, 42], 1  # twins, and a constant
+    groups = (60 * np.linspace(0, 1, 600) ** 2).astype(int)
+    groups[[0, 300]] = -1, -2  # singles, one of them in the middle of another group
+    options = {"penalty": penalty, "groups": groups, "fit_intercept": fit_intercept}
+    options["penalty_factor"] = (groups != 30).astype(float)
+    unpacked = sf.fit_path(X, y, tol=1e-8, **options)
+    monkeypatch.setattr(working_set, "_MOST_UNPACKED", 0)
+    forms = count_calls(monkeypatch, working_set, "packed_form")
+    packed = sf.fit_path(X, y, tol=1e-8, **options)
+    assert forms and residual_of(packed, X, y, **options) < 1e-6
+    if penalty == "group_lasso":
+        assert_same_path(unpacked, packed)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+@pytest.mark.parametrize("tol", [1e-4, 1e-9])
+def test_sweeps_in_single_precision_keep_the_tolerance(family, tol, monkeypatch):
+    X, y, groups = make_problem(family, n=60, p=400)
+    options = {"penalty": "group_lasso", "groups": groups, "family": family}
+    exact = sf.fit_path(X, y, tol=1e-10, **options)
+    monkeypatch.setattr(working_set, "_CACHED", 0)
+    forms = count_calls(monkeypatch, working_set.WorkingSet, "with_rough_rows")
+    rough = sf.fit_path(X, y, tol=tol, **options)
+    assert any(len(form.rough) for form in forms) == (tol == 1e-4)
+    assert residual_of(rough, X, y, **options) < 1.01 * tol
+    np.testing.assert_allclose(rough.deviance, exact.deviance, rtol=10 * tol)
+
+
+def test_a_nonconvex_path_does_not_depend_on_where_batches_end(monkeypatch):
+    X, y, groups = make_problem(n=100, p=1500)
+    options = {"penalty": "group_mcp", "groups": groups, "alpha_min_ratio": 0.3, "tol": 1e-8}
+    whole = sf.fit_path(X, y, **options)
+    monkeypatch.setattr(fitters, "_CHECKS_PER_BATCH", 0)
+    batches = count_calls(monkeypatch, fitters.LeastSquaresFitter, "fit")
+    assert_same_path(whole, sf.fit_path(X, y, **options))
+    assert len(batches) >= 90
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
@@ -161,3 +226,15 @@ def test_folds_that_wait_whole_equal_those_that_resume(family, monkeypatch):
     monkeypatch.setattr(glm, "_MOST_WAITING", 0)
     assert len(waiting) > 20
     np.testing.assert_allclose(model.fit(X, y).tuning_[:30], waiting[:30], rtol=1e-5)
+
+
+def test_a_group_is_orthonormalized_even_if_the_fast_svd_fails(monkeypatch):
+    X, y, _ = make_problem(n=30, p=600, binary=True)
+    options = {"penalty": "group_lasso", "groups": np.arange(600) // 590, "alphas": 5, "tol": 1e-9}
+    expected = sf.fit_path(X, y, **options)
+
+    def fail(*arguments, **keywords):
+        raise np.linalg.LinAlgError("SVD did not converge")
+
+    monkeypatch.setattr(np.linalg, "svd", fail)
+    assert_same_path(expected, sf.fit_path(X, y, **options))

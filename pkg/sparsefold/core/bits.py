@@ -25,27 +25,31 @@ Bits: TypeAlias = NDArray[np.uint64]
 def _pack_dense(stored: np.ndarray, transposed: bool, bits: Bits) -> bool:
     other = False
     if transposed:
-        for j in range(len(bits)):
+        for first in range(0, len(bits), 8):
             for word in range(bits.shape[1]):
-                values, packed = stored[j, 64 * word : 64 * word + 64], np.uint64(0)
-                for i in range(len(values)):
-                    packed |= np.uint64(values[i] != 0) << np.uint64(i)
-                    other |= (values[i] != 0) & (values[i] != 1)
-                bits[j, word] = packed
+                for j in range(first, min(first + 8, len(bits))):
+                    values, packed = stored[j, 64 * word : 64 * word + 64], np.uint64(0)
+                    for i in range(len(values)):
+                        packed |= np.uint64(values[i] != 0) << np.uint64(i)
+                        other |= (values[i] != 0) & (values[i] != 1)
+                    bits[j, word] = packed
             if other:
                 return False
         return True
     words = np.zeros(len(bits), np.uint64)
-    for i in range(len(stored)):
-        values = stored[i]
-        for j in range(len(values)):
-            words[j] |= np.uint64(values[j] != 0) << np.uint64(i % 64)
-            other |= (values[j] != 0) & (values[j] != 1)
+    for first in range(0, len(stored), 8):
+        for start in range(0, len(bits), 128):
+            own = words[start : start + 128]
+            for i in range(first, min(first + 8, len(stored))):
+                values = stored[i, start : start + 128]
+                for j in range(len(values)):
+                    own[j] |= np.uint64(values[j] != 0) << np.uint64(i % 64)
+                    other |= (values[j] != 0) & (values[j] != 1)
         if other:
             return False
-        if i % 64 == 63 or i == len(stored) - 1:
+        if first % 64 == 56 or first + 8 >= len(stored):
             for j in range(len(words)):
-                bits[j, i // 64], words[j] = words[j], 0
+                bits[j, first // 64], words[j] = words[j], 0
     return True
 
 
@@ -119,26 +123,33 @@ def _count_tiles(first: Floats, second: Floats, tile: Floats, counts: Floats) ->
                 store(counts, i * len(second) + start + 8 * k, size - 8 * k, as_numbers(lanes))
 
 # %% ../../../nbs/core/bits.ipynb #07cca4b7
-@kernel
 def packed_product(bits: Bits, vectors: Floats) -> Floats:
     """Return X'R for the packed columns of X and a matrix R with a row for each row of X."""
+    width = vectors.shape[1]
+    panels = aligned_zeros(len(bits) * (width + -width % 8)).reshape(-(-width // 8), len(bits), 8)
+    tables, words = aligned_zeros(8 * 256 * 8), np.empty((8, len(bits)), np.uint64)
+    _add_lookups(bits, np.ascontiguousarray(vectors), tables, words, panels)
+    return np.ascontiguousarray(np.hstack(list(panels))[:, :width])
+
+
+@lean_kernel
+def _add_lookups(bits: Bits, vectors: Floats, tables: Floats, words: Bits, panels: Floats) -> None:
     n_rows, width = vectors.shape
-    product = np.zeros((len(bits), width))
-    tables, words = np.zeros((8, 256, 8)), np.empty(len(bits), np.uint64)
     for word in range(bits.shape[1]):
-        for j in range(len(bits)):
-            words[j] = bits[j, word]
+        if word % 8 == 0:  # turn over a whole cache line of each column
+            for j in range(len(bits)):
+                for k in range(min(8, bits.shape[1] - word)):
+                    words[k, j] = bits[j, word + k]
         for first in range(0, width, 8):
-            count = width - first
             for row in range(min(64, n_rows - 64 * word)):
-                added = load(vectors, (64 * word + row) * width + first, count)
+                added = load(vectors, (64 * word + row) * width + first, width - first)
                 table, bit = 2048 * (row // 8), 1 << (row % 8)
                 for byte in range(bit):
                     without = load(tables, table + 8 * byte, 8)
                     store(tables, table + 8 * (byte + bit), 8, without + added)
+            own, panel = words[word % 8], panels[first // 8]
             for j in range(len(bits)):
-                sums, packed = load(product, j * width + first, count), np.int64(words[j])
+                sums, packed = load(panel, 8 * j, 8), np.int64(own[j])
                 for byte in range(8):
                     sums = sums + load(tables, 2048 * byte + 8 * (packed >> 8 * byte & 255), 8)
-                store(product, j * width + first, count, sums)
-    return product
+                store(panel, 8 * j, 8, sums)

@@ -20,6 +20,7 @@ from .bits import Bits, pack_columns
 from .encoding import Encoder, as_frame, check_aligned, check_finite
 from .families import Family, check_vector
 from .jit import Floats, Ints, Matrix
+from .moments import Moments, dense_moments
 
 # %% ../../../nbs/core/data.ipynb #7a7f6988
 @dataclass(frozen=True)
@@ -67,6 +68,11 @@ class Data:
     def n_effective(self) -> float:
         """The sum of the weights, or the number of rows with weight if that is larger."""
         return max(float(self.weights.sum()), float(np.count_nonzero(self.weights)))
+
+    @cached_property
+    def moments(self) -> Moments:
+        """The weighted moments of a dense `X` of floats."""
+        return dense_moments(self.X, self.weights / self.weights.sum())
 
     def take(self, rows: Ints) -> "Data":
         """Return a copy that holds only `rows`."""
@@ -140,20 +146,38 @@ def _too_extreme(sizes: Any) -> Any:
     return (np.abs(sizes) > 1e140) | ((np.abs(sizes) < 1e-140) & (sizes != 0))
 
 
-def check_predictors(
-    X: Any, reserved: Mapping[str, Hashable] | None = None
+def _encode(
+    X: Any, reserved: Mapping[str, Hashable] | None
 ) -> tuple[Matrix, Bits | None, dict[str, Floats], Encoder]:
-    """Check and encode `X`; return the matrix, its bits, the reserved columns and the encoder."""
     frame = as_frame(X)
     X = X if frame is None else frame
     encoder = Encoder(X, reserved)
     matrix, aside = encoder.encode(X)
-    bits = None if sparse.issparse(matrix) else pack_columns(matrix)
+    return matrix, None if sparse.issparse(matrix) else pack_columns(matrix), aside, encoder
+
+
+def _check_numbers(matrix: Matrix, encoder: Encoder) -> None:
+    extreme = _too_extreme(check_finite(matrix, encoder.names))
+    if extreme.any():
+        raise ValueError(f"X's column {encoder.names[extreme.argmax()]!r} {_RESCALE}")
+
+
+def _has_ordinary_means(data: Data) -> bool:
+    """Whether the means, which the fit needs anyway, show that `_check_numbers` would pass."""
+    if sparse.issparse(data.X) or not data.weights.all():
+        return False
+    mean = data.moments.mean
+    return bool(
+        np.isfinite(mean).all() and not _too_extreme(np.outer([1, len(data.y)], mean)).any()
+    )
+
+
+def check_predictors(X: Any) -> tuple[Matrix, Bits | None, Encoder]:
+    """Check and encode `X`; return the matrix, its bits and the encoder."""
+    matrix, bits, _, encoder = _encode(X, None)
     if bits is None:
-        extreme = _too_extreme(check_finite(matrix, encoder.names))
-        if extreme.any():
-            raise ValueError(f"X's column {encoder.names[extreme.argmax()]!r} {_RESCALE}")
-    return matrix, bits, aside, encoder
+        _check_numbers(matrix, encoder)
+    return matrix, bits, encoder
 
 
 def check_data(
@@ -170,7 +194,7 @@ def check_data(
     if y is None:
         raise ValueError("A fit requires y to be passed, but the target y is None.")
     check_aligned(X, y=y, sample_weight=sample_weight, offset=offset, cv_groups=cv_groups)
-    matrix, bits, aside, encoder = check_predictors(X, reserved)
+    matrix, bits, aside, encoder = _encode(X, reserved)
     n_rows = matrix.shape[0]
     response, classes = family.encode(y)
     if _too_extreme(np.abs(response).max(initial=0)):
@@ -181,9 +205,12 @@ def check_data(
     if offset is not None:
         family.check_offset(offset[weights > 0])
     row_groups = check_row_groups(cv_groups, n_rows)
-    return Data(
+    data = Data(
         matrix, bits, response, weights, offset, row_groups, aside, classes, family, encoder
     )
+    if bits is None and not _has_ordinary_means(data):
+        _check_numbers(matrix, encoder)
+    return data
 
 
 def check_new_data(

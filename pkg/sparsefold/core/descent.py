@@ -9,7 +9,7 @@ __all__ = ['extrapolate', 'total_penalty', 'descend', 'improve']
 import numpy as np
 
 from .callbacks import Kernels
-from .jit import Floats, Ints, compact_inner, compact_kernel
+from .jit import Floats, Ints, compact_inlined, compact_inner, compact_kernel
 from .newton import Support, newton, preparation_cost, product_cost
 from sparsefold.core.quadratic import (
     Blocks,
@@ -18,10 +18,9 @@ from sparsefold.core.quadratic import (
     move_block,
     operation_costs,
     penalty_total,
-    pull,
     pull_block,
 )
-from .sweeps import Workspace, review, sweep
+from .sweeps import Workspace, review, shuffle, sort_by_urgency, sweep
 from .vectors import add_scaled, copy_into
 
 # %% ../../../nbs/core/descent.ipynb #ee5de3eb
@@ -35,11 +34,14 @@ def _leap(
     coef: Floats,
     state: Floats,
     alpha: float,
-) -> None:
-    direction, effect = space.work[4, : len(coef)], space.work[5, : len(state)]
-    trial = space.work[0, : len(coef)]
-    add_scaled(-1.0, coef, direction)
-    add_scaled(-1.0, state, effect)
+) -> float:
+    """Move on along the line from the last sweep's end, kept in `work[4:6]`; return how far."""
+    trial, direction = space.work[0, : len(coef)], space.work[2, : len(coef)]
+    effect = space.work[3, : len(state)]
+    for now, kept, back in (coef, space.work[4], direction), (state, space.work[5], effect):
+        copy_into(kept[: len(now)], back)
+        add_scaled(-1.0, now, back)
+        copy_into(now, kept)
     gain, curvature = line_of(quadratic, state, direction, effect)
     lowest, best, length = penalty_total(penalty, blocks, listed, coef, alpha), 0.0, -0.25
     while length > -100:
@@ -52,6 +54,7 @@ def _leap(
         lowest, best, length = value, length, 2 * length
     add_scaled(best, direction, coef)
     add_scaled(best, effect, state)
+    return -best
 
 # %% ../../../nbs/core/descent.ipynb #adacdcbe
 @compact_inner
@@ -76,21 +79,29 @@ def _settle(
     pull_cost, move_cost = operation_costs(quadratic)
     sweep_cost = visited * (pull_cost + move_cost) + 300 * len(listed)
     spent, since_newton, before = 0.0, 0.0, np.nan
-    streak = 0
+    streak, magnified = 0, 1.0
     while memory.sweeps < max_sweeps and spent < _WORK_LIMIT:
-        if streak % 4 == 1:
-            if streak > 1 and not blocks.positive:
-                _leap(penalty, blocks, listed, quadratic, space, coef, state, alpha)
+        if streak == 1 or magnified > 1000:
+            magnified = 1.0
             copy_into(coef, space.work[4])
             copy_into(state, space.work[5])
-        streak += 1
-        change = sweep(penalty, blocks, quadratic, space, coef, state, alpha, tol)
+        elif streak > 1 and not blocks.positive:
+            leapt = _leap(penalty, blocks, listed, quadratic, space, coef, state, alpha)
+            magnified = 1 + leapt * magnified
+        if spent == 0 and not blocks.convex:
+            sort_by_urgency(space)
+        else:
+            shuffle(space)
+        thorough, streak = streak < 2 or streak % 8 == 0, streak + 1
+        change = sweep(penalty, blocks, quadratic, space, coef, state, alpha, tol, thorough)
         memory.sweeps += 1
         spent, since_newton = spent + sweep_cost, since_newton + sweep_cost
         if not change > 1:
             break
         if before > 0:
             memory.speed = max(0.8 * memory.speed + 0.2 * np.log(before / change), 0.02)
+        if memory.sweeps == streak and change < 0.7 * np.exp(memory.speed):
+            break  # another sweep would probably only confirm this one, and the check does that
         before, saving = change, sweep_cost * np.log(change) / memory.speed
         memory.rent += sweep_cost
         size, price = preparation_cost(quadratic, support, coef)
@@ -99,14 +110,16 @@ def _settle(
             solved, cost = newton(
                 penalty, blocks, listed, quadratic, support, coef, state, space.work, alpha, tol
             )
-            # A step that failed counts as dearer, and sweeps get the benefit of the doubt.
-            felt = cost / product_cost(size) * (1 if solved else 3)
+            # Its operations take twice as long as a sweep's. A failed step counts as dearer still,
+            # and sweeps get the benefit of the doubt.
+            felt = cost / product_cost(size) * (2 if solved else 6)
             memory.newton_cost += 0.3 * (felt - memory.newton_cost)
             memory.speed += 0.05 * max(0.5 - memory.speed, 0)
             memory.rent, memory.sweeps = 0.0, memory.sweeps + 10
             spent, since_newton, before, streak = spent + cost + price, 0.0, np.nan, 0
             if solved:
                 break
+    memory.budget -= spent
     return spent
 
 
@@ -124,6 +137,19 @@ def extrapolate(blocks: Blocks, coef: Floats, previous: Floats, ratio: float, ou
             out[j] = 0.0 if coef[j] == 0 or (corners and guess * coef[j] < 0) else guess
 
 
+@compact_inlined
+def _bend_to_parabola(space: Workspace, coef: Floats, alpha: float, previous: Floats) -> None:
+    """Move `previous` so that its line through `coef` meets the parabola at `alpha`."""
+    memory, earlier = space.memory[0], space.earlier
+    a, b, c = memory.alpha, memory.alpha_before, memory.alpha_earlier
+    for j in range(len(coef)):
+        if (coef[j] == 0) != (earlier[j] == 0):
+            return
+    share, ratio = (alpha - b) / (a - c), (a - b) / (b - c)
+    for j in range(len(coef)):
+        previous[j] -= share * (coef[j] - previous[j] - ratio * (previous[j] - earlier[j]))
+
+
 @compact_inner
 def _warm_start(
     penalty: Kernels,
@@ -136,8 +162,13 @@ def _warm_start(
 ) -> None:
     memory, guess, trial = space.memory[0], space.work[2, : len(coef)], space.work[3, : len(state)]
     ratio = (alpha - memory.alpha) / (memory.alpha - memory.alpha_before)
-    extrapolate(blocks, coef, space.previous, ratio if 0 < ratio < 2 else 0.0, guess)
+    copy_into(space.previous, guess)
+    if memory.alpha_earlier > memory.alpha_before > memory.alpha:
+        _bend_to_parabola(space, coef, alpha, guess)
+    extrapolate(blocks, coef, guess, ratio if 0 < ratio < 2 else 0.0, guess)
+    copy_into(space.previous, space.earlier)
     copy_into(coef, space.previous)
+    memory.alpha_earlier = memory.alpha_before
     memory.alpha_before, memory.alpha, memory.sweeps = memory.alpha, alpha, 0
     copy_into(state, trial)
     move_block(quadratic, trial, 0, coef, guess)
@@ -145,9 +176,12 @@ def _warm_start(
         listed = space.listed[: memory.listed]
         rise = penalty_total(penalty, blocks, listed, guess, alpha)
         rise -= penalty_total(penalty, blocks, listed, coef, alpha)
-        for j in range(len(coef)):
-            if guess[j] != coef[j]:
-                rise -= 0.5 * (guess[j] - coef[j]) * (space.pulls[j] + pull(quadratic, trial, j))
+        direction, effect = space.work[0, : len(coef)], space.work[1, : len(state)]
+        for new, old, change in (guess, coef, direction), (trial, state, effect):
+            copy_into(new, change)
+            add_scaled(-1.0, old, change)
+        gain, curvature = line_of(quadratic, state, direction, effect)
+        rise += 0.5 * curvature - gain
         if rise > 0:
             return
     copy_into(guess, coef)
@@ -174,11 +208,12 @@ def descend(
     solutions: Floats,
     residuals: Floats,
 ) -> int:
-    """Solve for each alpha, until the work limit; return how many are done.
+    """Solve for each alpha, until the work limit or the budget is spent; return how many are done.
 
     `residuals` receives each solution's worst residual over the allowed one.
     """
     memory, spent = space.memory[0], 0.0
+    exact_coef, exact_state = space.work[6, : len(coef)], space.work[7, : len(state)]
     pull_block(quadratic, state, 0, space.pulls)
     for i in range(len(alphas)):
         alpha = alphas[i]
@@ -190,14 +225,21 @@ def descend(
         while True:
             if spent > _WORK_LIMIT:
                 return i
+            copy_into(coef, exact_coef)
+            copy_into(state, exact_state)
             spent += _settle(
                 penalty, blocks, quadratic, space, support, coef, state, alpha, tol, max_sweeps
             )
+            if len(quadratic.rough):
+                copy_into(exact_state, state)
+                move_block(quadratic, state, 0, exact_coef, coef)
             pull_block(quadratic, state, 0, space.pulls)
             residuals[i] = review(penalty, blocks, space, coef, alpha, tol)
             if not residuals[i] > 1 or memory.sweeps >= max_sweeps:
                 break
         copy_into(coef, solutions[i])
+        if memory.budget < 0:
+            return i + 1
     return len(alphas)
 
 

@@ -8,6 +8,7 @@ __all__ = ['Design', 'DenseDesign', 'PackedDesign', 'sparse_parts', 'SparseDesig
 # %% ../../../nbs/core/designs.ipynb #37c0b788
 from abc import ABC, abstractmethod
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 from scipy import sparse
@@ -23,6 +24,7 @@ from sparsefold.core.bits import (
 )
 from .data import Data
 from .jit import Floats, Ints, Matrix, as_stored, kernel, lean_kernel
+from .moments import dense_moments, probes
 from .products import thin_product
 from .vectors import dot_rows
 
@@ -65,6 +67,10 @@ class Design(ABC):
         if self.mean.any():
             vectors = vectors - np.outer(self.weights, vectors.sum(axis=0))
         return self._product(vectors)
+
+    def projections(self) -> Floats:
+        """Return the centred columns' products with two fixed random vectors."""
+        return self.correlate(probes(self.weights))
 
     @abstractmethod
     def gather(self, columns: Ints) -> Matrix:
@@ -127,30 +133,6 @@ def _sum_of_squared_sizes(starts: Ints) -> int:
     return total
 
 # %% ../../../nbs/core/designs.ipynb #12465116
-@kernel
-def _dense_moments(stored: Floats, transposed: bool, weights: Floats) -> tuple[Floats, Floats]:
-    n_columns = len(stored) if transposed else stored.shape[1]
-    mean, variance = np.zeros(n_columns), np.zeros(n_columns)
-    if transposed:
-        for j in range(n_columns):
-            column, first, second = stored[j], 0.0, 0.0
-            for i in range(len(column)):
-                first += weights[i] * (column[i] - column[0])
-                second += weights[i] * (column[i] - column[0]) ** 2
-            mean[j], variance[j] = first, second
-    else:
-        origin = stored[0]
-        for i in range(len(stored)):
-            row, weight = stored[i], weights[i]
-            for j in range(n_columns):
-                mean[j] += weight * (row[j] - origin[j])
-                variance[j] += weight * (row[j] - origin[j]) ** 2
-    for j in range(n_columns):
-        variance[j] = max(variance[j] - mean[j] ** 2, 0.0)
-        mean[j] += stored[j, 0] if transposed else stored[0, j]
-    return mean, variance
-
-
 @lean_kernel
 def _dense_gather(
     stored: Floats, transposed: bool, columns: Ints, centre: Floats, rows: Floats
@@ -184,16 +166,22 @@ class DenseDesign(Design):
         self.weights, self.centred, self.data = weights, centred, data
         self.whole: Floats | None = None
         self.stored, self.transposed = as_stored(X)
-        mean, variance = _dense_moments(self.stored, self.transposed, weights)
+        self.moments = dense_moments(X, weights) if data is None else data.moments
+        mean, variance, _ = self.moments
         self.scale = _spread(mean, variance, centred)
         self.mean = self.centre = mean * centred
         if ((np.abs(self.mean) > 1e3 * self.scale) & (self.scale > 0)).any():
-            self.stored, self.transposed = as_stored(X - mean)
-            self.centre, _ = _dense_moments(self.stored, self.transposed, weights)
+            self.stored, self.transposed = as_stored(X := X - mean)
+            self.centre = dense_moments(X, weights).mean
         self.X = self.stored.T if self.transposed else self.stored
 
     def _product(self, vectors: Floats) -> Floats:
         return thin_product(self.X, vectors)
+
+    def projections(self) -> Floats:
+        if self.centred:
+            return self.moments.projections
+        return super().projections()
 
     def gather(self, columns: Ints) -> Floats:
         rows = np.empty((len(columns), self.shape[0]))
@@ -285,20 +273,20 @@ class PackedDesign(Design):
         if self.counts_bits:
             share = counts / len(weights)
         else:
-            share = packed_product(bits, weights[:, None].copy())[:, 0].clip(max=1)
+            share = packed_product(bits, weights[:, None])[:, 0].clip(max=1)
             share[counts == len(weights)] = 1
         self.mean = share * centred
         self.scale = np.sqrt(share * (1 - self.mean))
 
     def _product(self, vectors: Floats) -> Floats:
-        return packed_product(self.bits, np.ascontiguousarray(vectors))
+        return packed_product(self.bits, vectors)
 
     def gather(self, columns: Ints) -> Floats:
         return unpack_columns(self.bits[columns], self.shape[0]) - self.mean[columns, None]
 
     def predict(self, columns: Ints, coefs: Floats) -> Floats:
         rows = pack_columns(unpack_columns(self.bits[columns], self.shape[0]))
-        return packed_product(rows, coefs) - self.mean[columns] @ coefs
+        return packed_product(cast(Bits, rows), coefs) - self.mean[columns] @ coefs
 
     def gram(self, first: Ints, second: Ints) -> Floats:
         if not self.counts_bits:

@@ -6,7 +6,7 @@
 __all__ = ['Batch', 'LeastSquaresFitter', 'NewtonFitter']
 
 # %% ../../../nbs/core/fitters.ipynb #ebd6124b
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from .descent import extrapolate, total_penalty
 from .families import Family
 from .jit import Floats, Ints
 from .penalty import Penalty
-from .quadratic import GRAM, Quadratic, column_state
+from .quadratic import GRAM, PACKED, Quadratic, column_state, move_from_zero
 from .vectors import aligned_zeros
 from .working_set import WorkingSet
 
@@ -29,6 +29,9 @@ class Batch(NamedTuple):
     deviances: Floats  # means
 
 # %% ../../../nbs/core/fitters.ipynb #8cc247a1
+_CHECKS_PER_BATCH = 10
+
+
 class LeastSquaresFitter:
     """Fit the centred response `y`."""
 
@@ -49,27 +52,46 @@ class LeastSquaresFitter:
     def fit(self, alphas: Floats, tol: float, max_sweeps: int, least_deviances: Floats) -> Batch:
         """Solve for each alpha in turn."""
         working, weights = self.working, self.working.design.weights
-        quadratic, pulls = working.least_squares(), self.pulls_at_zero[working.coordinates]
+        quadratic, pulls = (
+            working.least_squares(self.orthonormal),
+            self.pulls_at_zero[working.coordinates],
+        )
         if quadratic.form == GRAM:
             state = aligned_zeros(len(pulls))
             np.subtract(pulls, working.gram @ working.coef, out=state)
         else:
-            state = column_state(weights * (self.y - working.predict(working.coef)))
+            state = column_state(weights * self._errors(quadratic, working.coef))
+        quadratic = working.with_rough_rows(quadratic, alphas[-1] * tol)
         if self.orthonormal:
             working.space.curvature[:] = -1
         coefs, residuals, done = np.empty((len(alphas), len(pulls))), np.empty(len(alphas)), 0
         problem = self.penalty, working.blocks, quadratic, working.space, working.support
-        while done < len(alphas):
+        # A batch that fails its check is thrown away, so it ends once it has cost a few checks.
+        may_jump = working.outside.any() and not working.blocks.convex
+        budget = working.space.memory["budget"]
+        check_cost = max(float(np.prod(working.design.shape)), 1e6)
+        budget[0] = _CHECKS_PER_BATCH * check_cost if may_jump else np.inf
+        while done < len(alphas) and (not done or budget[0] >= 0):
             rest = alphas[done:], tol, max_sweeps, coefs[done:], residuals[done:]
             done += self.inner.descend(*problem, working.coef, state, *rest)
-        self.errors = None
-        if quadratic.form == GRAM and len(pulls) < len(weights):
+        coefs, residuals, self.errors = coefs[:done], residuals[:done], None
+        most = min(len(weights), 500) if working.outside.any() else len(weights)
+        if quadratic.form == GRAM and len(pulls) < most:  # a larger set's check needs the errors
             explained = ((2 * pulls - coefs @ working.gram) * coefs).sum(axis=1)
             deviances = np.maximum(weights @ self.y**2 - explained, 0)
         else:
-            self.errors = self.y - working.predict(coefs)
+            self.errors = self._errors(quadratic, coefs)
             deviances = np.square(self.errors) @ weights
-        return Batch(coefs, np.zeros(len(alphas)), residuals, deviances)
+        return Batch(coefs, np.zeros(done), residuals, deviances)
+
+    def _errors(self, quadratic: Quadratic, coefs: Floats) -> Floats:
+        """Return y less the fitted values, for each row of `coefs` or for one fit."""
+        if quadratic.form != PACKED:
+            return self.y - self.working.predict(coefs)
+        states = np.zeros((*coefs.shape[:-1], len(self.y) + 1))
+        zeros = np.zeros(coefs.shape[-1])
+        move_from_zero(quadratic, np.atleast_2d(coefs), zeros, np.atleast_2d(states))
+        return self.y + states[..., :-1] / quadratic.weights + states[..., -1:]
 
     def pulls(self, batch: Batch) -> Floats:
         """Return the pulls on all coordinates, with a column for each fit of the last batch."""
@@ -174,7 +196,8 @@ class NewtonFitter:
             state = column_state(score, -imbalance / np.sqrt(total))
         else:
             state = pulls - imbalance * self.model_means
-        problem = self.penalty, working.blocks, self.quadratic, working.space, working.support
+        quadratic = working.with_rough_rows(cast(Quadratic, self.quadratic), alpha * tol)
+        problem = self.penalty, working.blocks, quadratic, working.space, working.support
         moved = coef.copy()
         worst, old, new = self.inner.improve(*problem, moved, state, alpha, tol, 0.03)
         worst += abs(imbalance) / max(alpha * tol * self.accuracy, self.rounding)

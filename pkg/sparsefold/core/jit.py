@@ -8,11 +8,13 @@ __all__ = ['Floats', 'Ints', 'Matrix', 'kernel', 'lean_kernel', 'inner_kernel', 
 
 # %% ../../../nbs/core/jit.ipynb #284f11e1
 from collections.abc import Callable
+from functools import cached_property
+from types import SimpleNamespace
 from typing import Any, TypeAlias
 
 import numpy as np
-from numba import njit
-from numba.core import compiler, compiler_machinery, lowering, typed_passes
+from numba import njit, types
+from numba.core import codegen, compiler, compiler_machinery, lowering, registry, typed_passes
 from numpy.typing import NDArray
 
 # %% ../../../nbs/core/jit.ipynb #48167a58
@@ -21,10 +23,10 @@ Ints: TypeAlias = NDArray[np.int64]
 Matrix: TypeAlias = Any  # a NumPy array or a SciPy sparse array
 
 # %% ../../../nbs/core/jit.ipynb #1fa7a4f6
-def kernel(function: Callable, **options: Any) -> Any:
+def kernel(function: Callable, cache: bool = True, **options: Any) -> Any:
     """Compile `function` with numba on its first call."""
     return njit(
-        cache=function.__module__ != "__main__",
+        cache=cache and function.__module__ != "__main__",
         nogil=True,
         error_model="numpy",
         no_cfunc_wrapper=True,
@@ -51,6 +53,29 @@ def inlined_kernel(function: Callable) -> Any:
     return lean_kernel(function, no_cpython_wrapper=True, forceinline=True)
 
 # %% ../../../nbs/core/jit.ipynb #2043f6a5
+class _LeanLibrary(codegen.JITCodeLibrary):
+    """Code without reference counts, which needs none of the passes that prune them."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class _InnerLibrary(_LeanLibrary):
+    """Code that is only linked into other code, and so has no address to keep Python objects at."""
+
+    codegen: Any = SimpleNamespace(set_env=lambda name, environment: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
 class _CompactLower(lowering.Lower):
     def pre_lower(self) -> None:
         super().pre_lower()
@@ -60,6 +85,12 @@ class _CompactLower(lowering.Lower):
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
 class _CompactLowering(typed_passes.NativeLowering):
     _name, lowering_class = f"{__name__}.compact_lowering", _CompactLower
+
+    def run_pass(self, state: Any) -> bool:
+        kind = _InnerLibrary if state.flags.no_cpython_wrapper else _LeanLibrary
+        state.library = kind(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
+        return super().run_pass(state)
 
 
 class _CompactCompiler(compiler.CompilerBase):
@@ -71,19 +102,42 @@ class _CompactCompiler(compiler.CompilerBase):
         return [pipeline]
 
 
-def compact_kernel(function: Callable, **options: Any) -> Any:
+class _Inner(registry.CPUDispatcher):
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        # numba would compile again for each constant that is passed.
+        return super().get_call_template([*map(types.unliteral, args)], kws)
+
+
+class _Outer(registry.CPUDispatcher):
+    """A kernel for Python to call. Other kernels that name it get an inner version."""
+
+    @cached_property
+    def inner(self) -> Any:
+        return compact_inner(self.py_func)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return types.Dispatcher(self.inner)
+
+
+def compact_kernel(function: Callable) -> Any:
     """Compile a lean kernel with its loops left as they are written."""
-    return lean_kernel(function, pipeline_class=_CompactCompiler, **options)
+    compiled = lean_kernel(function, pipeline_class=_CompactCompiler)
+    compiled.__class__ = _Outer
+    return compiled
 
 
-def compact_inner(function: Callable) -> Any:
+def compact_inner(function: Callable, **options: Any) -> Any:
     """Compile a compact kernel that only other kernels call."""
-    return compact_kernel(function, no_cpython_wrapper=True)
+    options |= {"no_cpython_wrapper": True, "cache": False}
+    compiled = lean_kernel(function, pipeline_class=_CompactCompiler, **options)
+    compiled.__class__ = _Inner
+    return compiled
 
 
 def compact_inlined(function: Callable) -> Any:
     """Compile a compact kernel into each of its callers."""
-    return compact_kernel(function, no_cpython_wrapper=True, forceinline=True)
+    return compact_inner(function, forceinline=True)
 
 # %% ../../../nbs/core/jit.ipynb #9c2d978f
 def as_stored(X: np.ndarray) -> tuple[np.ndarray, bool]:

@@ -10,12 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .bundles import bundle
 from .callbacks import Kernels
 from .cholesky import cholesky_delete, cholesky_extend, cholesky_solve
 from .jit import Floats, Ints, compact_inlined, compact_inner
 from .penalty import norm
 from sparsefold.core.quadratic import (
     GRAM,
+    PACKED,
     Blocks,
     Quadratic,
     allowed_residual,
@@ -25,6 +27,7 @@ from sparsefold.core.quadratic import (
     operation_costs,
     penalty_total,
     pull,
+    pull_block,
 )
 from .vectors import add_scaled, copy_into, dot, dot_rows, is_zero, scale_into
 
@@ -33,6 +36,7 @@ _MOST_COLUMNS = 4000  # beyond this a factor costs more than it saves
 _COUNTS = np.dtype([(name, np.int64) for name in ("size", "known", "factored", "wasted")])
 
 
+@bundle
 class Support(NamedTuple):
     """The nonzero coordinates, in order of arrival, and what is remembered about them.
 
@@ -99,7 +103,20 @@ def _cut(matrix: Floats, size: int, start: int, end: int) -> None:
 
 
 @compact_inner
-def _update_support(quadratic: Quadratic, support: Support, coef: Floats, probe: Floats) -> None:
+def _pulls_on(
+    quadratic: Quadratic, state: Floats, members: Ints, out: Floats, work: Floats
+) -> None:
+    packed = quadratic.form == PACKED
+    if packed:
+        pull_block(quadratic, state, 0, work[0, : len(quadratic.diagonal)])
+    for a in range(len(members)):
+        out[a] = work[0, members[a]] if packed else pull(quadratic, state, members[a])
+
+
+@compact_inner
+def _update_support(
+    quadratic: Quadratic, support: Support, coef: Floats, probe: Floats, work: Floats
+) -> None:
     counts = support.counts[0]
     _drop_zeros(support, coef)
     for j in range(len(coef)):
@@ -114,9 +131,14 @@ def _update_support(quadratic: Quadratic, support: Support, coef: Floats, probe:
         else:
             for i in range(len(probe)):
                 probe[i] = 0.0
-            move(quadratic, probe, support.members[a], -1.0)
-        for b in range(a + 1):
-            support.gram[a, b] = support.gram[b, a] = pull(quadratic, column, support.members[b])
+            if quadratic.form == PACKED:
+                work[0, 0], work[1, 0] = 0.0, -1.0
+                move_block(quadratic, probe, support.members[a], work[0, :1], work[1, :1])
+            else:
+                move(quadratic, probe, support.members[a], -1.0)
+        _pulls_on(quadratic, column, support.members[: a + 1], support.gram[a], work)
+        for b in range(a):
+            support.gram[b, a] = support.gram[a, b]
     counts.known = counts.size
 
 
@@ -358,10 +380,12 @@ def newton(
     Returns whether that succeeded, and the work done once the Gram matrix was ready.
     """
     counts, start, members = support.counts[0], support.vectors[_START], support.members
-    _update_support(quadratic, support, coef, work[3, : len(state)])
+    _update_support(quadratic, support, coef, work[3, : len(state)], work)
+    origin = work[4, : len(coef)]
+    copy_into(coef, origin)
     for a in range(counts.size):
         start[a] = coef[members[a]]
-        support.vectors[_PULL, a] = pull(quadratic, state, members[a])
+    _pulls_on(quadratic, state, members[: counts.size], support.vectors[_PULL], work)
     pull_cost, move_cost = operation_costs(quadratic)
     spent, failures, worst, trust = counts.size * (pull_cost + move_cost), 0, np.inf, 0.5
     problem = penalty, blocks, listed, support, coef
@@ -382,13 +406,9 @@ def newton(
         emptied = False
         for a in range(size):
             if coef[members[a]] == 0:
-                move(quadratic, state, members[a], -start[a])
                 emptied = True
         if emptied:
             _drop_zeros(support, coef)
         steps_left -= not emptied
-    copy_into(coef, work[0])
-    for a in range(counts.size):
-        work[0, members[a]] = start[a]
-    move_block(quadratic, state, 0, work[0, : len(coef)], coef)
+    move_block(quadratic, state, 0, origin, coef)
     return worst <= 0.7, spent

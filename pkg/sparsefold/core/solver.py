@@ -166,7 +166,8 @@ class PathSolver:
     ) -> Batch:
         """Return checked fits for one or more of the first `alphas`."""
         while True:
-            self._grow(alphas[:batch_size][-1])
+            left_out = self._grow(alphas[:batch_size][-1])
+            batch_size = min(batch_size, int(np.count_nonzero(alphas > left_out)) + 2)
             batch = self.fitter.fit(alphas[:batch_size], tol, max_sweeps, least[:batch_size])
             if accepted := self._check(batch, alphas, batch_size):
                 return Batch._make(part[:accepted] for part in batch)
@@ -188,14 +189,21 @@ class PathSolver:
             )
         return count
 
-    def _grow(self, alpha: float) -> None:
-        """Add the blocks expected to enter by `alpha`, the earliest first, at most doubling."""
+    def _grow(self, alpha: float) -> float:
+        """Add the blocks expected to enter by `alpha`, the earliest first, at most doubling.
+
+        Returns the alpha at which the first of the others is expected, or 0.
+        """
         wanted = np.flatnonzero(self.working.outside & (self.entries > 0.97 * alpha))
         if len(wanted):
             wanted = wanted[np.argsort(-self.entries[wanted], kind="stable")]
-            room = max(_LEAST_GROWTH, int(np.count_nonzero(self.working.coef)))
+            working = self.working
+            in_use = np.logical_or.reduceat(working.coef != 0, working.blocks.starts[:-1])
+            held = self.basis.sizes[working.members[in_use]].sum()
+            room = max(_LEAST_GROWTH, int(np.count_nonzero(working.coef)), held // 2)
             count = np.searchsorted(self.basis.sizes[wanted].cumsum(), room) + 1
             self.working.add(np.sort(wanted[: max(count, 10)]))
+        return self.entries[wanted[self.working.outside[wanted]]].max(initial=0)
 
     def _check(self, batch: Batch, alphas: Floats, batch_size: int) -> int:
         """Return how many fits hold on all blocks, and forecast the entries after them."""

@@ -6,7 +6,6 @@
 __all__ = ['Twins', 'find_twins']
 
 # %% ../../../nbs/core/twins.ipynb #a8185242
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -38,15 +37,10 @@ class Twins(NamedTuple):
     sign: Floats
 
 
-@lru_cache(maxsize=4)
-def _probes(n_rows: int) -> Floats:
-    return np.random.default_rng(0x7A1B5).standard_normal((n_rows, 2))
-
-
 def find_twins(design: Design) -> Twins:
     """Find the perfectly correlated columns of a design. Constant columns have no twins."""
     varying = np.flatnonzero(design.scale)
-    projected = design.correlate(_probes(design.shape[0]) * np.sqrt(design.weights)[:, None])
+    projected = design.projections()
     sign = np.where(projected[:, 0] < 0, -1.0, 1.0)
     first, second = projected.T * (sign / np.where(design.scale, design.scale, 1))
     order = varying[np.argsort(first[varying])]

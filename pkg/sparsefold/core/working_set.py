@@ -6,26 +6,33 @@
 __all__ = ['WorkingSet']
 
 # %% ../../../nbs/core/working_set.ipynb #df8afed0
+from typing import cast
+
 import numpy as np
 from scipy import sparse
 
 from sparsefold.core.basis import (
     Basis,
+    as_sparse_matrix,
     positions_in,
     sparse_to_working,
     starts_of,
     to_original,
     to_working,
 )
-from .designs import Design
+from .designs import Design, PackedDesign
 from .jit import Floats, Ints, Matrix
 from .newton import empty_support
 from .products import thin_product
-from .quadratic import Blocks, Quadratic, column_form, gram_form
+from .quadratic import DENSE, Blocks, Quadratic, column_form, gram_form, packed_form
 from .sweeps import empty_workspace
 from .vectors import aligned_zeros
 
 # %% ../../../nbs/core/working_set.ipynb #f5db9f37
+_CACHED = 130_000  # floats that fit in a core's own cache
+_MOST_UNPACKED = 1000  # coordinates
+
+
 class WorkingSet:
     """A growing set of blocks, with their columns and their current coefficients.
 
@@ -50,6 +57,7 @@ class WorkingSet:
         self._rows: Matrix = np.empty((0, design.shape[0]))
         self.gram, self._n_with_rows, self._n_in_gram = np.empty((0, 0)), 0, 0
         self._means, self._row_store, self._gram_store = np.empty(0), self._rows, self.gram
+        self._rough: np.ndarray = np.empty((0, 0), np.float32)
 
     def add(self, blocks: Ints) -> None:
         """Take in more blocks, at zero."""
@@ -61,7 +69,7 @@ class WorkingSet:
         self.blocks = self._blocks_of(members)
         self.coef = self.padded(self.coef)
         self.space = empty_workspace(len(members), len(self.coef), self.design.shape[0])
-        for name in "curvature", "previous", "memory":
+        for name in "curvature", "previous", "earlier", "memory":
             getattr(self.space, name)[: len(getattr(old, name))] = getattr(old, name)
 
     def padded(self, coefs: Floats) -> Floats:
@@ -140,9 +148,15 @@ class WorkingSet:
         """Return the coefficients of `columns` for each row of `coefs`."""
         return to_original(self.basis, self.members, coefs, len(self.columns))
 
-    def least_squares(self) -> Quadratic:
+    def least_squares(self, orthonormal: bool = False) -> Quadratic:
         """Return the quadratic of squared error, which grows with the set."""
         design, (n_rows, size) = self.design, (self.design.shape[0], len(self.coef))
+        filled = min(size / max(5 * len(self.members), 1), 1)  # packed columns go five at a time
+        if orthonormal and design.counts_bits and filled * size > max(_MOST_UNPACKED, n_rows / 3):
+            self.gram = self._gram_store = np.empty((0, 0))
+            self._n_in_gram, bits = 0, cast(PackedDesign, design).bits
+            basis = as_sparse_matrix(self.basis, self.members, design.shape[1])
+            return packed_form(bits, basis, design.weights, design.mean)
         # Transforming a Gram matrix magnifies its rounding by the square of the basis' entries.
         mild = np.abs(self.basis.matrices).max(initial=0) < 30
         whole = mild and not self.outside.any() and len(self.columns) <= min(n_rows, 2000)
@@ -151,19 +165,46 @@ class WorkingSet:
             self._n_in_gram = 0
             return column_form(self._stored_rows(), design.weights, self._means)
         if self._n_in_gram < len(self.members):
-            new, known = self.members[self._n_in_gram :], len(self.gram)
-            if whole or (mild and design.counts_bits):
-                products = design.gram(self.columns, self._columns_of(new))
-                products = to_working(self.basis, self.members, products).T.copy()
-                products = to_working(self.basis, new, products)
-            else:
-                products = (self.rows[known:] * design.weights) @ self.rows.T
+            known = len(self.gram)
             if size > len(self._gram_store):
-                room = min(size + max(size // 3, 300), 2 * n_rows, self.everything.starts[-1])
+                room = min(size + max(size // 2, 300), 2 * n_rows, self.everything.starts[-1])
                 self._gram_store = self._reserve(room, room, self.gram)
-            self.gram, self._n_in_gram = self._gram_store[:size, :size], len(self.members)
-            self.gram[known:], self.gram[:known, known:] = products, products[:, :known].T
+            self.gram = self._gram_store[:size, :size]
+            if whole or (mild and design.counts_bits):
+                self._extend_gram_by_design(size if whole else 128)
+            else:
+                self._fill_gram(known, (self.rows[known:] * design.weights) @ self.rows.T)
+            self._n_in_gram = len(self.members)
         return gram_form(self._gram_store[:size])
+
+    def _extend_gram_by_design(self, step: int) -> None:
+        """Transform the design's cross-products, about `step` coordinates at a time."""
+        starts, first = self.blocks.starts, self._n_in_gram
+        while first < len(self.members):
+            last = min(int(starts.searchsorted(starts[first] + step)), len(self.members))
+            so_far, new = self.members[:last], self.members[first:last]
+            products = self.design.gram(self._columns_of(so_far), self._columns_of(new))
+            products = to_working(self.basis, so_far, products).T.copy()
+            self._fill_gram(starts[first], to_working(self.basis, new, products))
+            first = last
+
+    def _fill_gram(self, known: int, products: Floats) -> None:
+        end = products.shape[1]
+        self.gram[known:end, :end], self.gram[:known, known:end] = products, products[:, :known].T
+
+    def with_rough_rows(self, quadratic: Quadratic, precision: float) -> Quadratic:
+        """Add a copy in single precision, if it pays and `precision`, alpha times tol, allows."""
+        rows, blocks = quadratic.rows, self.blocks
+        in_groups = blocks.has_prox and len(rows) > 2 * len(self.members)
+        if quadratic.form != DENSE or rows.size < _CACHED or not in_groups:
+            return quadratic
+        if ((blocks.spread != 1) | (precision * blocks.accuracy < 1e5 * blocks.rounding)).any():
+            return quadratic
+        if self._rough.shape != rows.shape:
+            room = aligned_zeros(rows.size // 2 + 1).view(np.float32)
+            self._rough = room[: rows.size].reshape(rows.shape)
+            self._rough[:] = rows
+        return quadratic._replace(rough=self._rough)
 
     def reweighted(self, weights: Floats, roughly: bool) -> Quadratic:
         """Return the quadratic with these row weights, and forget what held for the old ones.

@@ -117,7 +117,7 @@ def distinct_bits(bits: Bits, weights: Floats, varying: np.ndarray) -> Distinct:
     for _ in range(3):
         places = np.unique(ranks, return_inverse=True)[1]
         scores = _scramble(_row_totals(bits, _scramble(places))[: len(weights)])
-        ranks = packed_product(bits, (weights * scores)[:, None].copy())[:, 0]
+        ranks = packed_product(bits, (weights * scores)[:, None])[:, 0]
     return _listed(columns[np.argsort(ranks, kind="stable")], first[inverse])
 
 # %% ../../../nbs/grouping/columns.ipynb #bd3f404f
@@ -151,7 +151,7 @@ class Columns:
     """
 
     def __init__(self, X: Any, sample_weight: Any = None) -> None:
-        matrix, bits, _, self.encoder = check_predictors(X)
+        matrix, bits, self.encoder = check_predictors(X)
         weights = check_weights(sample_weight, matrix.shape[0])
         numeric = np.flatnonzero(~np.isin(self.encoder.source, list(self.encoder.levels)))
         if not len(numeric):

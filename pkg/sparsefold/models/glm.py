@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
@@ -76,10 +77,11 @@ def _fold_error(
     fits, paused[fold.number] = solver.fits(), solver if small else solver.checkpoint()
     warn_if_unconverged(fits, plan.tol, f" in fold {fold.number}")
     first = min(np.count_nonzero(fits.alphas > alphas[0]), len(fits.alphas) - 1)
-    eta = (
-        linear_predictor(X[fold.test], fits.columns, fits.coefs[first:].T) + fits.intercepts[first:]
+    held_out = (
+        X[:, fits.columns][fold.test] if sparse.issparse(X) else X[np.ix_(fold.test, fits.columns)]
     )
-    errors = tuner.held_out_error(fold.test, eta)
+    eta = linear_predictor(held_out, np.arange(len(fits.columns)), fits.coefs[first:].T)
+    errors = tuner.held_out_error(fold.test, eta + fits.intercepts[first:])
     # A saturated fit stands for the smaller alphas too.
     return errors[np.minimum(np.arange(len(alphas)), len(errors) - 1)]
 
