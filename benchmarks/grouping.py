@@ -1,5 +1,6 @@
-"""Time the groupers, beside SciPy and the kmodes package. The peers take about two minutes."""
+"""Time the groupers, beside SciPy and the kmodes package. Each variant takes minutes."""
 
+import argparse
 import time
 import tracemalloc
 
@@ -8,6 +9,7 @@ from kmodes.kmodes import KModes
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import pdist
 from threadpoolctl import threadpool_limits
+from workloads import VARIANTS, Workload, make
 
 import sparsefold as sf
 
@@ -22,17 +24,10 @@ def timed(function, *arguments, runs=3):
     return least, result
 
 
-def binary_workload(density, n=2000, p=3000):
-    """Groups of 10 columns; an entry copies its group's prototype with probability 0.7."""
-    rng = np.random.default_rng(0)
-    prototypes = (rng.random((n, p // 10)) < density).repeat(10, axis=1)
-    return np.where(rng.random((n, p)) < 0.7, prototypes, rng.random((n, p)) < density)
-
-
-def against_peers(density):
-    X = binary_workload(density)
+def against_peers(variant):
+    X = make(Workload(2000, 3000, {}, density=0.1), VARIANTS[variant])[0].astype(bool)
     columns = np.ascontiguousarray(X.T)
-    print(f"2000 x 3000, density {density}")
+    print(f"{variant}: {len(X)} x {len(columns)}, density 0.1")
     peer, _ = timed(lambda: linkage(pdist(columns, "jaccard"), "complete"), runs=1)
     for n_groups in (30, "auto"):
         ours, _ = timed(sf.HierarchicalGroups(n_groups=n_groups).fit, X)
@@ -63,7 +58,11 @@ def wide_correlations():
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=["base"])
+    variants = parser.parse_args().variants
     with threadpool_limits(1):
         everyday_sizes()
         wide_correlations()
-        against_peers(0.1)
+        for variant in variants:
+            against_peers(variant)
