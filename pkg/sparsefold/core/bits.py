@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from .jit import Floats, Ints, Matrix, as_stored, kernel, lean_kernel
-from .vectors import add_shared_ones, aligned_zeros, as_numbers, load, splat, store
+from .lanes import as_doubles, load, ones_in, splat_like, store
+from .vectors import aligned_zeros
 
 # %% ../../../nbs/core/bits.ipynb #0fa30075
 Bits: TypeAlias = NDArray[np.uint64]
@@ -98,13 +99,12 @@ def count_ones(bits: Bits) -> Ints:
 def shared_counts(first: Bits, second: Bits) -> Floats:
     """Return X'Y for the packed columns of X and Y; fastest if Y is the narrower."""
     counts, tile = np.empty((len(first), len(second))), aligned_zeros(32 * first.shape[1])
-    _count_tiles(first.view(np.float64), second.view(np.float64), tile, counts)
+    _count_tiles(first, second, tile.view(np.uint64), counts)
     return counts
 
 
 @lean_kernel
-def _count_tiles(first: Floats, second: Floats, tile: Floats, counts: Floats) -> None:
-    """Fill `counts`. The words travel as floats, which is the vectors' type, but only as bits."""
+def _count_tiles(first: Bits, second: Bits, tile: Bits, counts: Floats) -> None:
     n_words = first.shape[1]
     for start in range(0, len(second), 32):
         size = min(32, len(second) - start)
@@ -112,15 +112,15 @@ def _count_tiles(first: Floats, second: Floats, tile: Floats, counts: Floats) ->
             for word in range(n_words):
                 tile[32 * word + j] = second[start + j, word]
         for i in range(len(first)):
-            a = b = c = d = splat(0.0)
+            a = b = c = d = load(tile, 0, 0)
             for word in range(n_words):
-                own, at = splat(first[i, word]), 32 * word
-                a = add_shared_ones(a, own, load(tile, at, 8))
-                b = add_shared_ones(b, own, load(tile, at + 8, 8))
-                c = add_shared_ones(c, own, load(tile, at + 16, 8))
-                d = add_shared_ones(d, own, load(tile, at + 24, 8))
+                own, at = splat_like(a, first[i, word]), 32 * word
+                a = a + ones_in(own & load(tile, at, 8))
+                b = b + ones_in(own & load(tile, at + 8, 8))
+                c = c + ones_in(own & load(tile, at + 16, 8))
+                d = d + ones_in(own & load(tile, at + 24, 8))
             for k, lanes in enumerate((a, b, c, d)):
-                store(counts, i * len(second) + start + 8 * k, size - 8 * k, as_numbers(lanes))
+                store(counts, i * len(second) + start + 8 * k, size - 8 * k, as_doubles(lanes))
 
 # %% ../../../nbs/core/bits.ipynb #07cca4b7
 def packed_product(bits: Bits, vectors: Floats) -> Floats:

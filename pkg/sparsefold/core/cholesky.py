@@ -9,7 +9,8 @@ __all__ = ['solve_transposed', 'cholesky_solve', 'cholesky_append', 'cholesky_ex
 import numpy as np
 
 from .jit import Floats, compact_inlined, compact_kernel, lean_kernel
-from .vectors import add_scaled, copy_into, dot, load, scale_into, splat, store
+from .lanes import load, splat, store
+from .vectors import add_scaled, copy_into, dot, scale_into
 
 # %% ../../../nbs/core/cholesky.ipynb #6600767f
 @compact_kernel

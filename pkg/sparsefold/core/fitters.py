@@ -93,8 +93,8 @@ class LeastSquaresFitter:
         move_from_zero(quadratic, np.atleast_2d(coefs), zeros, np.atleast_2d(states))
         return self.y + states[..., :-1] / quadratic.weights + states[..., -1:]
 
-    def pulls(self, batch: Batch) -> Floats:
-        """Return the pulls on all coordinates, with a column for each fit of the last batch."""
+    def check(self, batch: Batch, alphas: Floats) -> tuple[Floats, Floats]:
+        """Return `WorkingSet.check` for the last batch."""
         working, design = self.working, self.working.design
         if design.counts_bits:
             coefs, (_, n_columns) = working.original(batch.coefs), design.shape
@@ -107,9 +107,9 @@ class LeastSquaresFitter:
                 products = self.products.repeat(len(coefs), axis=1)
                 for positions, gram in self.crossed:
                     products -= gram @ coefs[:, positions].T
-                return working.pulls(products)
+                return working.pulls(products), alphas
         errors = self.y - working.predict(batch.coefs) if self.errors is None else self.errors
-        return working.pulls(design.correlate((errors * design.weights).T))
+        return working.check(errors * design.weights, alphas)
 
 # %% ../../../nbs/core/fitters.ipynb #8c01681d
 class NewtonFitter:
@@ -276,6 +276,6 @@ class NewtonFitter:
                 break
         return Batch(*map(np.array, zip(*fits, strict=True)))
 
-    def pulls(self, batch: Batch) -> Floats:
-        """Return the pulls on all coordinates, with a column for each fit of the last batch."""
-        return self.working.pulls(self.working.design.correlate(np.array(self.scores).T))
+    def check(self, batch: Batch, alphas: Floats) -> tuple[Floats, Floats]:
+        """Return `WorkingSet.check` for the last batch."""
+        return self.working.check(np.array(self.scores), alphas)

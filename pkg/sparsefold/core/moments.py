@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .jit import Floats, as_stored, compact_kernel
-from .vectors import load, prefetch, splat, store, total
+from .lanes import load, prefetch, splat, store, total
 
 # %% ../../../nbs/core/moments.ipynb #c511d179
 class Moments(NamedTuple):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .jit import Floats, Ints, compact_inlined, compact_kernel
-from .vectors import add_where, load, splat, store, total
+from .lanes import add_where, load, splat, store, total
 
 # %% ../../../nbs/core/packed_groups.ipynb #d97af28b
 @compact_kernel

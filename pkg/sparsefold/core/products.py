@@ -10,7 +10,8 @@ import numpy as np
 from numba.core.codegen import get_host_cpu_features
 
 from .jit import Floats, as_stored, lean_kernel
-from .vectors import aligned_zeros, load, prefetch, splat, store
+from .lanes import load, prefetch, splat, store
+from .vectors import aligned_zeros
 
 # %% ../../../nbs/core/products.ipynb #a60c1a11
 @lean_kernel

@@ -101,7 +101,7 @@ class PathSolver:
             self.working.add(free)
             batch = self._fit_unpenalized()
         if len(free) or not family.quadratic:
-            pulls = self.fitter.pulls(batch)
+            pulls, _ = self.fitter.check(batch, np.zeros(1))
         self.entries = self._entries(pulls, np.zeros(1))[1]
         self.alpha = self.alpha_max = float(self.entries.max(initial=0))
         self.stop_reason: str | None = None
@@ -210,8 +210,8 @@ class PathSolver:
         outside, count = self.working.outside, len(batch.coefs)
         if not outside.any():
             return count
-        pulls = self.fitter.pulls(batch)
-        failures, entries = self._entries(pulls, alphas[:count].copy())
+        pulls, tested = self.fitter.check(batch, alphas[:count].copy())
+        failures, entries = self._entries(pulls, tested)
         accepted = int(failures.min())
         last = min(accepted, count - 1)
         earlier, horizon = max(last - 4, 0), alphas[: accepted + batch_size][-1]

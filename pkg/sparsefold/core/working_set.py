@@ -20,17 +20,19 @@ from sparsefold.core.basis import (
     to_original,
     to_working,
 )
-from .designs import Design, PackedDesign
+from .designs import DenseDesign, Design, PackedDesign
 from .jit import Floats, Ints, Matrix
 from .newton import empty_support
 from .products import thin_product
 from .quadratic import DENSE, Blocks, Quadratic, column_form, gram_form, packed_form
+from .sketch import Sketch, sketch_error
 from .sweeps import empty_workspace
 from .vectors import aligned_zeros
 
 # %% ../../../nbs/core/working_set.ipynb #f5db9f37
 _CACHED = 130_000  # floats that fit in a core's own cache
 _MOST_UNPACKED = 1000  # coordinates
+_LEAST_SKETCHED = 500_000  # entries of X
 
 
 class WorkingSet:
@@ -58,6 +60,7 @@ class WorkingSet:
         self.gram, self._n_with_rows, self._n_in_gram = np.empty((0, 0)), 0, 0
         self._means, self._row_store, self._gram_store = np.empty(0), self._rows, self.gram
         self._rough: np.ndarray = np.empty((0, 0), np.float32)
+        self._sketch: Sketch | None = None
 
     def add(self, blocks: Ints) -> None:
         """Take in more blocks, at zero."""
@@ -144,6 +147,21 @@ class WorkingSet:
             return np.divide(in_order, self.basis.scale[:, None], out=in_order)
         return to_working(self.basis, np.arange(len(self.outside)), in_order)
 
+    def check(self, scores: Floats, alphas: Floats) -> tuple[Floats, Floats]:
+        """Return the pulls of each row of `scores`, and the alphas at which to test them.
+
+        A block outside the set that passes at those stays at zero at `alphas`.
+        """
+        design, blocks, outside = self.design, self.everything, self.outside
+        large = isinstance(design, DenseDesign) and design.X.size > _LEAST_SKETCHED
+        if large and len(alphas) <= 16:
+            margins = sketch_error(design.weights, scores)
+            margins /= (blocks.safe_pull / blocks.spread).min(where=outside, initial=np.inf)
+            if (margins < 0.025 * alphas).all():
+                self._sketch = self._sketch or Sketch(design, self.basis)
+                return self._sketch.pulls(scores), alphas - margins
+        return self.pulls(design.correlate(scores.T)), alphas
+
     def original(self, coefs: Floats) -> Floats:
         """Return the coefficients of `columns` for each row of `coefs`."""
         return to_original(self.basis, self.members, coefs, len(self.columns))
@@ -198,7 +216,8 @@ class WorkingSet:
         in_groups = blocks.has_prox and len(rows) > 2 * len(self.members)
         if quadratic.form != DENSE or rows.size < _CACHED or not in_groups:
             return quadratic
-        if ((blocks.spread != 1) | (precision * blocks.accuracy < 1e5 * blocks.rounding)).any():
+        coarse = (blocks.spread == 1) & (precision * blocks.accuracy > 3e5 * blocks.rounding)
+        if not coarse.all() or not 1e-25 < blocks.rounding[0] < 1:
             return quadratic
         if self._rough.shape != rows.shape:
             room = aligned_zeros(rows.size // 2 + 1).view(np.float32)
