@@ -11,6 +11,7 @@ from oracles import make_problem, residual_of
 from sparsefold.core import (
     bits,
     cholesky,
+    counts,
     designs,
     fitters,
     moments,
@@ -68,7 +69,7 @@ def test_thin_and_packed_products_equal_numpy(shape, order):
     X = np.asarray(rng.random(shape) < 0.4, dtype=float, order=order)
     packed = bits.pack_columns(X)
     np.testing.assert_array_equal(packed, bits.pack_columns(X.astype(bool)))
-    np.testing.assert_array_equal(bits.shared_counts(packed, packed), X.T @ X)
+    np.testing.assert_array_equal(counts.shared_counts(packed, packed), X.T @ X)
     for count in 1, 8, 11, 16:
         R = rng.normal(size=(len(X), count))
         np.testing.assert_allclose(products._by_kernel(X, R), X.T @ R, atol=1e-12)
@@ -103,7 +104,7 @@ def test_packed_and_sparse_designs_equal_the_dense_one(penalty, monkeypatch):
     dense = sf.fit_path(X + 2, y, **options)
     counted = count_calls(monkeypatch, designs, "shared_counts")
     assert_same_path(dense, sf.fit_path(X, y, **options))
-    assert any(len(counts) == 900 for counts in counted) or penalty != "lasso"
+    assert any(table.shape[1] == 900 for table in counted) or penalty != "lasso"
     assert_same_path(dense, sf.fit_path(sparse.csr_array(X), y, **options))
 
 

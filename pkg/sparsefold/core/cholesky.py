@@ -9,7 +9,7 @@ __all__ = ['solve_transposed', 'cholesky_solve', 'cholesky_append', 'cholesky_ex
 import numpy as np
 
 from .jit import Floats, compact_inlined, compact_kernel, lean_kernel
-from .lanes import load, splat, store
+from .lanes import HAS_AVX512, load, splat, store
 from .vectors import add_scaled, copy_into, dot, scale_into
 
 # %% ../../../nbs/core/cholesky.ipynb #6600767f
@@ -61,11 +61,14 @@ def cholesky_append(factor: Floats, size: int, column: Floats) -> float:
     return pivot
 
 # %% ../../../nbs/core/cholesky.ipynb #c04203ca
+_TILE = 16 if HAS_AVX512 else 8
+
+
 @compact_kernel
 def cholesky_extend(factor: Floats, known: int, size: int, scale: Floats) -> None:
     """Factorize columns `known:size`, which hold G; `scale` is the size of each diagonal entry."""
-    for column in range(known, size, 16):
-        count = min(16, size - column)
+    for column in range(known, size, _TILE):
+        count = min(_TILE, size - column)
         for first in range(0, column + count, 4):
             _subtract_products(factor, first, min(4, column + count - first), column, count)
             for i in range(first, min(first + 4, column + count)):
@@ -93,10 +96,12 @@ def _subtract_products(factor: Floats, first: int, rows: int, column: int, count
         c, d = c + splat(own[1]) * low, d + splat(own[1]) * high
         e, f = e + splat(own[2]) * low, f + splat(own[2]) * high
         g, h = g + splat(own[3]) * low, h + splat(own[3]) * high
-    for k, sums in enumerate((a, b, c, d, e, f, g, h)):
-        at, left = (first + k // 2) * width + column + k % 2 * 8, count - k % 2 * 8
-        if k // 2 < rows:
-            store(factor, at, left, load(factor, at, left) + splat(-1.0) * sums)
+    for k in range(rows):
+        at, minus = (first + k) * width + column, splat(-1.0)
+        store(factor, at, count, load(factor, at, count) + minus * a)
+        if HAS_AVX512:
+            store(factor, at + 8, count - 8, load(factor, at + 8, count - 8) + minus * b)
+        a, b, c, d, e, f = c, d, e, f, g, h
 
 # %% ../../../nbs/core/cholesky.ipynb #7178d937
 @lean_kernel

@@ -19,9 +19,9 @@ from sparsefold.core.bits import (
     count_shared,
     pack_columns,
     packed_product,
-    shared_counts,
     unpack_columns,
 )
+from .counts import shared_counts
 from .data import Data
 from .jit import Floats, Ints, Matrix, as_stored, kernel, lean_kernel
 from .moments import dense_moments, probes
@@ -291,8 +291,8 @@ class PackedDesign(Design):
     def gram(self, first: Ints, second: Ints) -> Floats:
         if not self.counts_bits:
             return super().gram(first, second)
-        every = np.array_equal(first, np.arange(len(self.bits)))
-        gram = shared_counts(self.bits if every else self.bits[first], self.bits[second])
+        every = np.array_equal(second, np.arange(len(self.bits)))
+        gram = shared_counts(self.bits[first], self.bits if every else self.bits[second])
         _centre_counts(gram, self.mean[first], self.mean[second], self.shape[0])
         return gram
 

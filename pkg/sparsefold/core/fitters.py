@@ -103,11 +103,11 @@ class LeastSquaresFitter:
                 missing[positions] = 0
             new, known = np.flatnonzero(missing), sum(len(part) for part, _ in self.crossed)
             if len(new) <= 100 and (known + len(new)) * n_columns <= min(500 * n_columns, 2e7):
-                self.crossed.append((new, design.gram(np.arange(n_columns), working.columns[new])))
-                products = self.products.repeat(len(coefs), axis=1)
+                self.crossed.append((new, design.gram(working.columns[new], np.arange(n_columns))))
+                products = np.zeros((n_columns, len(coefs)))
                 for positions, gram in self.crossed:
-                    products -= gram @ coefs[:, positions].T
-                return working.pulls(products), alphas
+                    products -= gram.T @ coefs[:, positions].T
+                return working.pulls(np.add(products, self.products, out=products)), alphas
         errors = self.y - working.predict(batch.coefs) if self.errors is None else self.errors
         return working.check(errors * design.weights, alphas)
 
@@ -182,8 +182,8 @@ class NewtonFitter:
             drift = np.abs(weights - self.model_weights).sum() / weights.sum()
             if drift < (0.15 if old.form == GRAM else 0.05):
                 return old
-        self.quadratic, self.model_weights = self.working.reweighted(weights, not stalled), weights
-        self.model_means = self.working.correlate(weights) / weights.sum()
+        self.quadratic, self.model_means = self.working.reweighted(weights, not stalled)
+        self.model_weights = weights
         return self.quadratic
 
     def _step(
@@ -201,7 +201,7 @@ class NewtonFitter:
         moved = coef.copy()
         worst, old, new = self.inner.improve(*problem, moved, state, alpha, tol, 0.03)
         worst += abs(imbalance) / max(alpha * tol * self.accuracy, self.rounding)
-        shift = imbalance / total - working.centred * (moved - coef) @ self.model_means
+        shift = imbalance / total - (moved - coef) @ self.model_means
         return moved, shift, worst, (old, new)
 
     def _solve(self, alpha: float, tol: float, max_steps: int) -> float:

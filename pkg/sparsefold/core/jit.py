@@ -7,6 +7,7 @@ __all__ = ['Floats', 'Ints', 'Matrix', 'kernel', 'lean_kernel', 'inner_kernel', 
            'compact_inner', 'compact_inlined', 'as_stored']
 
 # %% ../../../nbs/core/jit.ipynb #284f11e1
+import gc
 from collections.abc import Callable
 from functools import cached_property
 from types import SimpleNamespace
@@ -15,6 +16,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numba import njit, types
 from numba.core import codegen, compiler, compiler_machinery, lowering, registry, typed_passes
+from numba.core.compiler_lock import global_compiler_lock
 from numpy.typing import NDArray
 
 # %% ../../../nbs/core/jit.ipynb #48167a58
@@ -23,9 +25,21 @@ Ints: TypeAlias = NDArray[np.int64]
 Matrix: TypeAlias = Any  # a NumPy array or a SciPy sparse array
 
 # %% ../../../nbs/core/jit.ipynb #1fa7a4f6
+class _Kernel(registry.CPUDispatcher):
+    @global_compiler_lock
+    def compile(self, signature: Any) -> Any:
+        # Looking for garbage as often as usual would take a tenth of the time.
+        usual = gc.get_threshold()
+        gc.set_threshold(usual[0] and max(usual[0], 200_000))
+        try:
+            return super().compile(signature)
+        finally:
+            gc.set_threshold(*usual)
+
+
 def kernel(function: Callable, cache: bool = True, **options: Any) -> Any:
     """Compile `function` with numba on its first call."""
-    return njit(
+    compiled = njit(
         cache=cache and function.__module__ != "__main__",
         nogil=True,
         error_model="numpy",
@@ -33,6 +47,8 @@ def kernel(function: Callable, cache: bool = True, **options: Any) -> Any:
         fastmath={"contract", "reassoc"},
         **options,
     )(function)
+    compiled.__class__ = _Kernel
+    return compiled
 
 
 def lean_kernel(function: Callable, **options: Any) -> Any:
@@ -73,11 +89,28 @@ class _InnerLibrary(_LeanLibrary):
 
     codegen: Any = SimpleNamespace(set_env=lambda name, environment: None)
 
-    def _optimize_final_module(self) -> None:
-        pass
+    _shared_module: Any
 
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
+
+    def _get_module_for_linking(self) -> Any:
+        """Link in all that this code calls, each part once however many others call it."""
+        if self._shared_module is None:
+            whole, inner, others = self._final_module.clone(), [self], []
+            for library in inner:
+                for part in library._linking_libraries:
+                    if part not in inner and part not in others:
+                        (inner if isinstance(part, _InnerLibrary) else others).append(part)
+            for part in inner[1:]:
+                whole.link_in(part._final_module, preserve=True)
+            for part in others:
+                whole.link_in(part._get_module_for_linking(), preserve=True)
+            for function in whole.functions:
+                if not function.is_declaration and function.linkage.name == "external":
+                    function.linkage = "linkonce_odr"
+            self._shared_module = whole
+        return self._shared_module
 
 
 class _CompactLower(lowering.Lower):
@@ -106,13 +139,13 @@ class _CompactCompiler(compiler.CompilerBase):
         return [pipeline]
 
 
-class _Inner(registry.CPUDispatcher):
+class _Inner(_Kernel):
     def get_call_template(self, args: Any, kws: Any) -> Any:
         # numba would compile again for each constant that is passed.
         return super().get_call_template([*map(types.unliteral, args)], kws)
 
 
-class _Outer(registry.CPUDispatcher):
+class _Outer(_Kernel):
     """A kernel for Python to call. Other kernels that name it get an inner version."""
 
     @cached_property

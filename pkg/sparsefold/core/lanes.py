@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['HAS_AVX512', 'load', 'load_like', 'store', 'prefetch', 'splat', 'splat_like', 'lane_count', 'as_doubles', 'total',
-           'any_larger', 'ones_in', 'pair_products', 'add_where']
+           'any_larger', 'pair_products', 'add_where']
 
 # %% ../../../nbs/core/lanes.ipynb #5206c0c7
 import operator
@@ -167,6 +167,8 @@ _define_operator(operator.mul, "fmul", "mul")
 _define_operator(operator.and_, "", "and_")
 _define_operator(operator.or_, "", "or_")
 _define_operator(operator.xor, "", "xor")
+_define_operator(operator.lshift, "", "shl")
+_define_operator(operator.rshift, "", "lshr")
 
 
 @intrinsic
@@ -220,16 +222,6 @@ def any_larger(typing_context: Any, lanes: Any, limits: Any) -> Any:
     return types.boolean(_DOUBLES, _DOUBLES), generate
 
 # %% ../../../nbs/core/lanes.ipynb #e115b79c
-@intrinsic
-def ones_in(typing_context: Any, words: Any) -> Any:
-    """Count the ones in each lane."""
-
-    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        return _call(builder, "llvm.ctpop.{}", words, words.vector, *given)
-
-    return words(words), generate
-
-
 @intrinsic
 def pair_products(typing_context: Any, left: Any, right: Any) -> Any:
     """Read each 32-bit lane as two 16-bit integers, and return the pairs' dot products."""

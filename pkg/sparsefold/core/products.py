@@ -7,41 +7,44 @@ __all__ = ['thin_product']
 
 # %% ../../../nbs/core/products.ipynb #42bb1527
 import numpy as np
-from numba.core.codegen import get_host_cpu_features
 
 from .jit import Floats, as_stored, lean_kernel
-from .lanes import load, prefetch, splat, store
+from .lanes import HAS_AVX512, load, prefetch, splat, store
 from .vectors import aligned_zeros
 
 # %% ../../../nbs/core/products.ipynb #a60c1a11
+_WIDTH = 16 if HAS_AVX512 else 8
+
+
 @lean_kernel
 def _add_products(X: Floats, down: int, across: int, tile: int, R: Floats, out: Floats) -> None:
     """Add X'R to `out`, where entry (i, j) is `X[i * down + j * across]`; R has 16 columns."""
-    last, ahead = len(out) - 1, 4 if down == 1 else 24
+    (size, count), ahead = out.shape, 4 if down == 1 else 24
     for start in range(0, len(R), tile):
-        for j in range(0, len(out), 4):
-            first, second = X[j * across :], X[min(j + 1, last) * across :]
-            third, fourth = X[min(j + 2, last) * across :], X[min(j + 3, last) * across :]
-            a = b = c = d = e = f = g = h = splat(0.0)
-            for i in range(start, min(start + tile, len(R))):
-                low, high, at = load(R, 16 * i, 8), load(R, 16 * i + 8, 8), np.uint64(i * down)
-                prefetch(X, i * down + (j + ahead + (i & 3)) * across)
-                a, b = a + splat(first[at]) * low, b + splat(first[at]) * high
-                c, d = c + splat(second[at]) * low, d + splat(second[at]) * high
-                e, f = e + splat(third[at]) * low, f + splat(third[at]) * high
-                g, h = g + splat(fourth[at]) * low, h + splat(fourth[at]) * high
-            for k, sums in enumerate((a, b, c, d, e, f, g, h)):
-                count = min(out.shape[1] - k % 2 * 8, 8) if j + k // 2 <= last else 0
-                place = (j + k // 2) * out.shape[1] + k % 2 * 8
-                store(out, place, count, load(out, place, count) + sums)
-
-
-_HAS_REGISTERS = "+avx512f" in get_host_cpu_features()
+        for j in range(0, size, 4):
+            first, second = X[j * across :], X[min(j + 1, size - 1) * across :]
+            third, fourth = X[min(j + 2, size - 1) * across :], X[min(j + 3, size - 1) * across :]
+            for k in range(0, count, _WIDTH):
+                a = b = c = d = e = f = g = h = splat(0.0)
+                for i in range(start, min(start + tile, len(R))):
+                    low, high = load(R, 16 * i + k, 8), load(R, 16 * i + 8, 8)
+                    at = np.uint64(i * down)
+                    prefetch(X, i * down + (j + ahead + (i & 3)) * across)
+                    a, b = a + splat(first[at]) * low, b + splat(first[at]) * high
+                    c, d = c + splat(second[at]) * low, d + splat(second[at]) * high
+                    e, f = e + splat(third[at]) * low, f + splat(third[at]) * high
+                    g, h = g + splat(fourth[at]) * low, h + splat(fourth[at]) * high
+                for row in range(j, min(j + 4, size)):
+                    place, left = row * count + k, count - k
+                    store(out, place, left, load(out, place, left) + a)
+                    if HAS_AVX512:
+                        store(out, place + 8, left - 8, load(out, place + 8, left - 8) + b)
+                    a, b, c, d, e, f = c, d, e, f, g, h
 
 
 def thin_product(X: Floats, vectors: Floats) -> Floats:
     """Return `X.T @ vectors`, by the kernel where it beats BLAS."""
-    if _HAS_REGISTERS and 2 <= vectors.shape[1] <= 16 and X.size > 200_000:
+    if 2 <= vectors.shape[1] <= 16 and X.size > 200_000:
         return _by_kernel(X, vectors)
     return np.ascontiguousarray((vectors.T @ X).T)
 

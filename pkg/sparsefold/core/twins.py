@@ -11,12 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .designs import Design
-from .jit import Floats, Ints, kernel
+from .jit import Floats, Ints, compact_kernel
 
 # %% ../../../nbs/core/twins.ipynb #e47f242e
-@kernel
-def _match_neighbours(order: Ints, first: Floats, second: Floats) -> Ints:
-    leader, runs = np.arange(len(first)), np.arange(len(first))
+@compact_kernel
+def _match_neighbours(order: Ints, first: Floats, second: Floats, runs: Ints, leader: Ints) -> None:
     for at in range(len(order)):
         j, back = order[at], at - 1
         while back >= 0 and first[j] - first[order[back]] < 1e-10:
@@ -25,9 +24,6 @@ def _match_neighbours(order: Ints, first: Floats, second: Floats) -> Ints:
                 break
             back -= 1
         leader[runs[j]] = min(leader[runs[j]], j)
-    for j in range(len(runs)):
-        runs[j] = leader[runs[j]]
-    return runs
 
 # %% ../../../nbs/core/twins.ipynb #16b20bfd
 class Twins(NamedTuple):
@@ -44,5 +40,7 @@ def find_twins(design: Design) -> Twins:
     sign = np.where(projected[:, 0] < 0, -1.0, 1.0)
     first, second = projected.T * (sign / np.where(design.scale, design.scale, 1))
     order = varying[np.argsort(first[varying])]
-    leader = _match_neighbours(order, first.copy(), second.copy())
+    runs, leader_of_run = np.arange(len(first)), np.arange(len(first))
+    _match_neighbours(order, first.copy(), second.copy(), runs, leader_of_run)
+    leader = leader_of_run[runs]
     return Twins(leader, sign * sign[leader])

@@ -27,7 +27,7 @@ from .products import thin_product
 from .quadratic import DENSE, Blocks, Quadratic, column_form, gram_form, packed_form
 from .sketch import Sketch, sketch_error
 from .sweeps import empty_workspace
-from .vectors import aligned_zeros
+from .vectors import add_rows, aligned_zeros
 
 # %% ../../../nbs/core/working_set.ipynb #f5db9f37
 _CACHED = 130_000  # floats that fit in a core's own cache
@@ -130,8 +130,12 @@ class WorkingSet:
             return self.design.predict(self.columns, self.original(coefs).T.copy()).T
         if self.design.is_sparse:
             return coefs @ self.rows - (coefs @ self._means)[..., None]
-        if coefs.ndim == 1:
+        if coefs.ndim == 1 and self.rows.size < _CACHED:
             return coefs @ self.rows
+        if coefs.ndim == 1:  # many of the rows need not be read
+            fitted, nothing = aligned_zeros(self.design.shape[0]), np.zeros(len(coefs))
+            add_rows(self._stored_rows(), 0, coefs, nothing, np.empty(0), fitted)
+            return fitted
         return thin_product(self._stored_rows(), coefs.T)[: self.design.shape[0]].T
 
     def correlate(self, vectors: Floats) -> Floats:
@@ -201,9 +205,9 @@ class WorkingSet:
         while first < len(self.members):
             last = min(int(starts.searchsorted(starts[first] + step)), len(self.members))
             so_far, new = self.members[:last], self.members[first:last]
-            products = self.design.gram(self._columns_of(so_far), self._columns_of(new))
-            products = to_working(self.basis, so_far, products).T.copy()
-            self._fill_gram(starts[first], to_working(self.basis, new, products))
+            products = self.design.gram(self._columns_of(new), self._columns_of(so_far))
+            products = to_working(self.basis, new, products).T.copy()
+            self._fill_gram(starts[first], to_working(self.basis, so_far, products).T)
             first = last
 
     def _fill_gram(self, known: int, products: Floats) -> None:
@@ -225,16 +229,17 @@ class WorkingSet:
             self._rough[:] = rows
         return quadratic._replace(rough=self._rough)
 
-    def reweighted(self, weights: Floats, roughly: bool) -> Quadratic:
-        """Return the quadratic with these row weights, and forget what held for the old ones.
+    def reweighted(self, weights: Floats, roughly: bool) -> tuple[Quadratic, Floats]:
+        """Return the quadratic and the columns' means with new row weights; forget the old ones.
 
         A large Gram matrix is formed in single precision if it is wanted only `roughly`.
         """
         rows, size = self.rows, len(self.coef)
         self.support.counts["known"] = 0
-        centre = rows @ weights / np.sqrt(weights.sum()) if self.centred else np.zeros(size)
+        means = rows @ weights / weights.sum() if self.centred else np.zeros(size)
+        centre, means = means * np.sqrt(weights.sum()), means - self._means
         if self.design.is_sparse or 4 * size > len(weights):
-            return column_form(self._stored_rows(), weights, centre)
+            return column_form(self._stored_rows(), weights, centre), means
         single = roughly and size**2 * len(weights) > 1e8
         gram, roots = -np.outer(centre, centre), np.sqrt(weights)
         for start in range(0, len(weights), 1024):
@@ -244,4 +249,4 @@ class WorkingSet:
             np.multiply(rows[:, start : start + 1024], roots[start : start + 1024], out=piece)
             gram += piece @ piece.T
         gram[np.diag_indices(size)] *= 1 + 1e-5 * single  # so that rounding leaves it positive
-        return gram_form(gram)
+        return gram_form(gram), means

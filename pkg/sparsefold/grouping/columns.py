@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..core.bits import Bits, count_ones, pack_columns, packed_product, shared_counts
+from ..core.bits import Bits, count_ones, pack_columns, packed_product
+from ..core.counts import shared_counts
 from ..core.data import Data, check_predictors, check_weights
 from ..core.designs import Design, make_design
 from ..core.families import Gaussian
-from ..core.jit import Floats, Ints, kernel
+from ..core.jit import Floats, Ints, lean_kernel
 from ..core.twins import find_twins
 
 # %% ../../../nbs/grouping/columns.ipynb #7e12cc2e
@@ -86,16 +87,14 @@ def _listed(columns: Ints, leader: Ints) -> Distinct:
     return Distinct(columns, place[leader])
 
 # %% ../../../nbs/grouping/columns.ipynb #90248116
-@kernel
-def _row_totals(bits: Bits, values: Ints) -> Ints:
-    totals = np.zeros(64 * bits.shape[1], np.int64)
+@lean_kernel
+def _add_row_totals(bits: Bits, values: Ints, totals: Ints) -> None:
     for word in range(bits.shape[1]):
         rows = totals[64 * word : 64 * word + 64]
         for j in range(len(bits)):
             packed, value = np.int64(bits[j, word]), values[j]
             for i in range(len(rows)):
                 rows[i] += value & -(packed >> i & 1)
-    return totals
 
 
 _FIRST_ROW_HIGH = np.packbits(
@@ -116,7 +115,9 @@ def distinct_bits(bits: Bits, weights: Floats, varying: np.ndarray) -> Distinct:
     weights = weights if weights.min() < weights.max() else np.ones(len(weights))
     for _ in range(3):
         places = np.unique(ranks, return_inverse=True)[1]
-        scores = _scramble(_row_totals(bits, _scramble(places))[: len(weights)])
+        totals = np.zeros(64 * bits.shape[1], np.int64)
+        _add_row_totals(bits, _scramble(places), totals)
+        scores = _scramble(totals[: len(weights)])
         ranks = packed_product(bits, (weights * scores)[:, None])[:, 0]
     return _listed(columns[np.argsort(ranks, kind="stable")], first[inverse])
 

@@ -8,7 +8,7 @@ __all__ = ['LINKAGES', 'build_tree', 'cut_tree', 'silhouettes']
 # %% ../../../nbs/grouping/trees.ipynb #0cbf458a
 import numpy as np
 
-from ..core.jit import Floats, Ints, inner_kernel, kernel
+from ..core.jit import Floats, Ints, compact_kernel, inner_kernel, lean_kernel
 
 # %% ../../../nbs/grouping/trees.ipynb #0a5a3968
 LINKAGES = ("single", "complete", "average")
@@ -40,13 +40,20 @@ def _nearest(row: Ints) -> int:
     return first
 
 
-@kernel
-def _join_all(distances: Floats, sizes: Floats, code: int, rows: Floats, as_ints: Ints) -> tuple:
-    p = len(sizes)
-    pairs, heights, shares = np.zeros((p - 1, 2), np.int64), np.zeros(p - 1), np.zeros(p - 1)
-    slot, seen, chain = np.zeros(p, np.int64), np.zeros(p, np.int64), np.zeros(p, np.int64)
-    free, link, n_free, top, step = np.zeros(p, np.int64), np.zeros(p), 0, 0, 0
-    n_slots = 0
+@lean_kernel
+def _join_all(
+    distances: Floats,
+    code: int,
+    rows: Floats,
+    as_ints: Ints,
+    lists: Ints,
+    sizes: Floats,
+    pairs: Ints,
+    heights: Floats,
+    shares: Floats,
+) -> None:
+    slot, seen, chain, free, link = lists[0], lists[1], lists[2], lists[3], lists[4]
+    p, n_slots, n_free, top, step = len(sizes), 0, 0, 0, 0
     while step < p - 1:
         for at in range(max(top - 1, 0), top + 1):
             item = chain[at]
@@ -71,13 +78,11 @@ def _join_all(distances: Floats, sizes: Floats, code: int, rows: Floats, as_ints
             other[j] = np.inf if other[j] == np.inf else _combine(other[j], row[j], share, code)
         other[gone], link[kept], link[gone], free[n_free] = np.inf, 0, 0, slot[gone]
         seen[kept], step, n_free, top = step + 1, step + 1, n_free + 1, max(top - 2, 0)
-    return pairs, heights
 
 # %% ../../../nbs/grouping/trees.ipynb #23ed8455
-@kernel
-def _number_nodes(pairs: Ints, heights: Floats) -> Floats:
+@compact_kernel
+def _number_nodes(pairs: Ints, parent: Ints, tree: Floats) -> None:
     p = len(pairs) + 1
-    tree, parent = np.zeros((p - 1, 4)), np.zeros(2 * p - 1, np.int64)
     for step in range(p - 1):
         for side in range(2):
             node = pairs[step, side]
@@ -86,32 +91,37 @@ def _number_nodes(pairs: Ints, heights: Floats) -> Floats:
                 parent[node], node = p + step, above
             parent[node], tree[step, side] = p + step, node
             tree[step, 3] += 1 if node < p else tree[node - p, 3]
-        tree[step, 2] = heights[step]
-    return tree
 
 
 def build_tree(distances: Floats, sizes: Ints, linkage: str) -> Floats:
     """Join items of the given sizes; return a linkage matrix in SciPy's format."""
-    if len(sizes) < 2:
+    if (p := len(sizes)) < 2:
         return np.zeros((0, 4))
-    rows = np.empty((len(sizes) + 1, len(sizes)))  # only the rows in use take memory
-    code = LINKAGES.index(linkage)
-    pairs, heights = _join_all(distances, sizes.astype(float), code, rows, rows.view(np.int64))
-    order = np.argsort(heights, kind="stable")
-    return _number_nodes(pairs[order], heights[order])
+    rows = np.empty((p + 1, p))  # only the rows in use take memory
+    pairs, (heights, shares) = np.zeros((p - 1, 2), np.int64), np.zeros((2, p - 1))
+    work = rows, rows.view(np.int64), np.zeros((5, p), np.int64), sizes.astype(float)
+    _join_all(distances, LINKAGES.index(linkage), *work, pairs, heights, shares)
+    order, tree = np.argsort(heights, kind="stable"), np.zeros((p - 1, 4))
+    _number_nodes(pairs[order], np.zeros(2 * p - 1, np.int64), tree)
+    tree[:, 2] = heights[order]
+    return tree
 
 
-@kernel
 def cut_tree(tree: Floats, count: int) -> Ints:
     """Label the items by undoing the last `count - 1` joins."""
-    p = len(tree) + 1
-    labels, used = np.zeros(2 * p - 1, np.int64), 0
+    labels = np.zeros(2 * len(tree) + 1, np.int64)
+    _label_nodes(tree, count, labels)
+    return labels[: len(tree) + 1]
+
+
+@compact_kernel
+def _label_nodes(tree: Floats, count: int, labels: Ints) -> None:
+    p, used = len(tree) + 1, 0
     for step in range(p - 2, -1, -1):
         undone = step >= p - count
         used += undone
         labels[int(tree[step, 0])] = labels[p + step]
         labels[int(tree[step, 1])] = used if undone else labels[p + step]
-    return labels[:p]
 
 # %% ../../../nbs/grouping/trees.ipynb #27b18abf
 @inner_kernel
@@ -123,16 +133,23 @@ def _meet_node(totals: Floats, inside: Floats, size: float, own: Floats, other: 
         other[i] = other[i] if inside[i] else min(other[i], totals[i] * to_other)
 
 
-@kernel
 def silhouettes(distances: Floats, tree: Floats, most: int) -> Floats:
     """Return the mean silhouette of the cuts into 2, 3, ..., `most` clusters."""
-    p, scores = len(distances), np.zeros(most - 1)
-    totals, inside = np.zeros((2 * p - 1, 32)), np.zeros((2 * p - 1, 32))
+    scores, (totals, inside) = np.zeros(most - 1), np.zeros((2, 2 * len(distances) - 1, 32))
+    _add_silhouettes(distances, tree, totals, inside, np.empty((2, 32)), scores)
+    return scores
+
+
+@lean_kernel
+def _add_silhouettes(
+    distances: Floats, tree: Floats, totals: Floats, inside: Floats, means: Floats, scores: Floats
+) -> None:
+    p = len(distances)
     for start in range(0, p, 32):
         width = min(32, p - start)
-        own, other = np.zeros(width), np.zeros(width)
+        own, other = means[0, :width], means[1, :width]
         for i in range(width):
-            other[i] = np.inf
+            own[i], other[i] = 0.0, np.inf
         for leaf in range(p):
             row = distances[leaf, start:]
             for i in range(width):
@@ -142,7 +159,7 @@ def silhouettes(distances: Floats, tree: Floats, most: int) -> Floats:
             for i in range(32):
                 totals[p + step, i] = totals[left, i] + totals[right, i]
                 inside[p + step, i] = inside[left, i] + inside[right, i]
-        for cut in range(most - 1):
+        for cut in range(len(scores)):
             for side in range(2):
                 node = int(tree[p - 2 - cut, side])
                 size = 1.0 if node < p else tree[node - p, 3]
@@ -152,4 +169,3 @@ def silhouettes(distances: Floats, tree: Floats, most: int) -> Floats:
                 widest = max(own[i], other[i], 1e-300)
                 total += (other[i] - own[i]) / widest if own[i] >= 0 else 0.0
             scores[cut] += total / p
-    return scores
