@@ -12,6 +12,7 @@ from .callbacks import Kernels
 from .jit import Floats, Ints, compact_inlined, compact_inner, compact_kernel
 from .newton import Support, newton, preparation_cost, product_cost
 from sparsefold.core.quadratic import (
+    GRAM,
     Blocks,
     Quadratic,
     line_of,
@@ -263,11 +264,17 @@ def improve(
     memory = space.memory[0]
     pull_block(quadratic, state, 0, space.pulls)
     start = review(penalty, blocks, space, coef, alpha, tol)
-    listed = space.listed[: memory.listed]
-    before = penalty_total(penalty, blocks, listed, coef, alpha)
+    before = penalty_total(penalty, blocks, space.listed[: memory.listed], coef, alpha)
     if start <= 0.9:
         return start, before, before
     memory.sweeps = 0
     loose = tol * max(0.5, reduction * start)
-    _settle(penalty, blocks, quadratic, space, support, coef, state, alpha, loose, 1000)
-    return start, before, penalty_total(penalty, blocks, listed, coef, alpha)
+    for _ in range(5):
+        _settle(penalty, blocks, quadratic, space, support, coef, state, alpha, loose, 1000)
+        if quadratic.form != GRAM:
+            break
+        # The move may have woken other blocks, and in this form it costs nothing to look.
+        pull_block(quadratic, state, 0, space.pulls)
+        if review(penalty, blocks, space, coef, alpha, loose) <= 2:
+            break
+    return start, before, penalty_total(penalty, blocks, space.listed[: memory.listed], coef, alpha)

@@ -64,9 +64,10 @@ class Design(ABC):
 
     def correlate(self, vectors: Floats) -> Floats:
         """Return the centred X'R, of shape (columns, k), for R of shape (rows, k)."""
-        if self.mean.any():
-            vectors = vectors - np.outer(self.weights, vectors.sum(axis=0))
-        return self._product(vectors)
+        return self._product(self._centred(vectors))
+
+    def _centred(self, vectors: Floats) -> Floats:
+        return vectors - self.weights[:, None] * vectors.sum(axis=0) if self.mean.any() else vectors
 
     def projections(self) -> Floats:
         """Return the centred columns' products with two fixed random vectors."""
@@ -268,6 +269,7 @@ class PackedDesign(Design):
 
     def __init__(self, bits: Bits, weights: Floats, centred: bool) -> None:
         self.bits, self.weights = bits, weights
+        self._projections: Floats | None = None
         self.counts_bits = bool(weights.min() == weights.max())
         counts = count_ones(bits)
         if self.counts_bits:
@@ -279,7 +281,17 @@ class PackedDesign(Design):
         self.scale = np.sqrt(share * (1 - self.mean))
 
     def _product(self, vectors: Floats) -> Floats:
-        return packed_product(self.bits, vectors)
+        if self._projections is not None or vectors.shape[1] > 6:
+            return packed_product(self.bits, vectors)
+        # Eight vectors cost no more than one, so the probes go along with the first.
+        products = packed_product(
+            self.bits, np.hstack([vectors, self._centred(probes(self.weights))])
+        )
+        self._projections = products[:, -2:]
+        return products[:, :-2].copy()
+
+    def projections(self) -> Floats:
+        return super().projections() if self._projections is None else self._projections
 
     def gather(self, columns: Ints) -> Floats:
         return unpack_columns(self.bits[columns], self.shape[0]) - self.mean[columns, None]

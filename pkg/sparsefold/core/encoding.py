@@ -9,6 +9,7 @@ __all__ = ['as_frame', 'check_aligned', 'check_finite', 'Encoder', 'as_dense']
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from numbers import Integral
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -149,6 +150,11 @@ def _factor_levels(column: pd.Series) -> pd.Index:
     return levels
 
 # %% ../../../nbs/core/encoding.ipynb #db4f1307
+@lru_cache(maxsize=1)  # on a wide matrix, making them would show in the time of each fit
+def _default_names(count: int) -> np.ndarray:
+    return np.array([f"x{j}" for j in range(count)], dtype=object)
+
+
 class Encoder:
     """Encode tables like `X` as numeric matrices.
 
@@ -178,7 +184,7 @@ class Encoder:
         self.declared: dict[int, pd.Index] = {}
         if frame is None:
             self.n_inputs = _shape(X)[1]
-            self.input_names = np.array([f"x{j}" for j in range(self.n_inputs)], dtype=object)
+            self.input_names = _default_names(self.n_inputs).copy()
         else:
             self._learn_frame(frame)
         self.reserved = {role: self.position(key, role) for role, key in (reserved or {}).items()}

@@ -15,7 +15,8 @@ from .descent import extrapolate, total_penalty
 from .families import Family
 from .jit import Floats, Ints
 from .penalty import Penalty
-from .quadratic import GRAM, PACKED, Quadratic, column_state, move_from_zero
+from .products import thin_product
+from .quadratic import GRAM, PACKED, Blocks, Quadratic, column_state, move_from_zero
 from .vectors import aligned_zeros
 from .working_set import WorkingSet
 
@@ -33,16 +34,19 @@ _CHECKS_PER_BATCH = 10
 
 
 class LeastSquaresFitter:
-    """Fit the centred response `y`."""
+    """Fit the centred response `y`, given its `products` with the columns."""
 
-    def __init__(self, working: WorkingSet, penalty: Penalty, y: Floats, orthonormal: bool) -> None:
+    def __init__(
+        self, working: WorkingSet, penalty: Penalty, y: Floats, products: Floats, orthonormal: bool
+    ) -> None:
         self.working, self.y, self.orthonormal = working, y, orthonormal
         self.penalty, self.inner = penalty.kernels(), penalty.inner_solver or descent
-        design = working.design
-        self.products = design.correlate((design.weights * y)[:, None])
-        self.pulls_at_zero = working.pulls(self.products.copy())[:, 0]
+        # X'y, and then X'X for the positions in the set that are listed in `crossed`.
+        room = min(500, 20_000_000 // len(products), len(products)) * working.design.counts_bits
+        self.products, self.crossed = np.empty((1 + room, len(products))), np.empty(0, np.int64)
+        self.products[0] = products[:, 0]
+        self.pulls_at_zero = working.pulls(products)[:, 0]
         self.errors: Floats | None = None
-        self.crossed: list[tuple[Ints, Floats]] = []  # positions in the set, and their X'X
 
     def restart(self, coef: Floats, intercept: float) -> None:
         """Go back to an earlier fit."""
@@ -97,21 +101,35 @@ class LeastSquaresFitter:
         """Return `WorkingSet.check` for the last batch."""
         working, design = self.working, self.working.design
         if design.counts_bits:
-            coefs, (_, n_columns) = working.original(batch.coefs), design.shape
-            missing = np.count_nonzero(coefs, axis=0)
-            for positions, _ in self.crossed:
-                missing[positions] = 0
-            new, known = np.flatnonzero(missing), sum(len(part) for part, _ in self.crossed)
-            if len(new) <= 100 and (known + len(new)) * n_columns <= min(500 * n_columns, 2e7):
-                self.crossed.append((new, design.gram(working.columns[new], np.arange(n_columns))))
-                products = np.zeros((n_columns, len(coefs)))
-                for positions, gram in self.crossed:
-                    products -= gram.T @ coefs[:, positions].T
-                return working.pulls(np.add(products, self.products, out=products)), alphas
+            coefs, every = working.original(batch.coefs), np.arange(design.shape[1])
+            missing = coefs.any(axis=0)
+            missing[self.crossed] = False
+            new, first = np.flatnonzero(missing), 1 + len(self.crossed)
+            if len(new) <= 100 and first + len(new) <= len(self.products):
+                self.crossed = np.append(self.crossed, new)
+                known = self.products[: first + len(new)]
+                if len(new):
+                    known[first:] = design.gram(working.columns[new], every)
+                factors = np.c_[np.ones(len(coefs)), -coefs[:, self.crossed]]
+                return working.pulls(thin_product(known, factors.T)), alphas
         errors = self.y - working.predict(batch.coefs) if self.errors is None else self.errors
         return working.check(errors * design.weights, alphas)
 
 # %% ../../../nbs/core/fitters.ipynb #8c01681d
+class _Step(NamedTuple):
+    move: Floats
+    coef: Floats
+    intercept: float
+
+
+def _secant(blocks: Blocks, new: _Step, old: _Step) -> tuple[Floats, float]:
+    """Return the point on the line through two steps' ends where the next should be shortest."""
+    change, coef = new.move - old.move, np.empty(len(new.coef))
+    ratio = min(max(-(new.move @ change) / max(change @ change, 1e-300), -0.5), 2.0)
+    extrapolate(blocks, new.coef, old.coef, ratio, coef)
+    return coef, new.intercept + ratio * (new.intercept - old.intercept)
+
+
 class NewtonFitter:
     """Fit `y` by the loss of `family`, with coefficients in units of 1 / `curvature`."""
 
@@ -180,7 +198,7 @@ class NewtonFitter:
         old = self.quadratic
         if old is not None and not stalled and len(old.diagonal) == len(self.working.coef):
             drift = np.abs(weights - self.model_weights).sum() / weights.sum()
-            if drift < (0.15 if old.form == GRAM else 0.05):
+            if drift < (0.15 if old.form == GRAM else 0.1):
                 return old
         self.quadratic, self.model_means = self.working.reweighted(weights, not stalled)
         self.model_weights = weights
@@ -199,7 +217,7 @@ class NewtonFitter:
         quadratic = working.with_rough_rows(cast(Quadratic, self.quadratic), alpha * tol)
         problem = self.penalty, working.blocks, quadratic, working.space, working.support
         moved = coef.copy()
-        worst, old, new = self.inner.improve(*problem, moved, state, alpha, tol, 0.03)
+        worst, old, new = self.inner.improve(*problem, moved, state, alpha, tol, 0.01)
         worst += abs(imbalance) / max(alpha * tol * self.accuracy, self.rounding)
         shift = imbalance / total - (moved - coef) @ self.model_means
         return moved, shift, worst, (old, new)
@@ -228,18 +246,20 @@ class NewtonFitter:
         working, count = self.working, len(alphas)
         self._approximate(self.mean)
         coefs, intercepts = np.tile(working.coef, (count, 1)), np.full(count, self.intercept)
-        scores = np.tile(self.score, (count, 1))
-        pulls = np.tile(working.correlate(self.score), (count, 1))
-        etas, worst = np.tile(self.eta, (count, 1)), np.full(count, np.inf)
-        busy, sweep = list(range(count)), 0
+        scores, pulls = [self.score] * count, [working.correlate(self.score)] * count
+        etas, (worst, earlier) = np.tile(self.eta, (count, 1)), np.full((2, count), np.inf)
+        busy, sweep, last = list(range(count)), 0, {}
         while busy:
             for i, score, pull in zip(busy, scores, pulls, strict=True):
                 coef, shift, residual, _ = self._step(coefs[i], score, pull, alphas[i], tol)
                 if residual > 1:
-                    coefs[i], intercepts[i] = coef, intercepts[i] + shift
-                if sweep > 1 and not residual < max(0.7 * worst[i], 1):
+                    step = _Step(coef - coefs[i], coef, intercepts[i] + shift)
+                    coefs[i], intercepts[i] = _secant(working.blocks, step, last.get(i, step))
+                    if sweep:  # the first step is too long to learn from
+                        last[i] = step
+                if sweep > 2 and not residual < max(0.5 * earlier[i], 1):
                     count = min(count, i)
-                worst[i] = residual
+                earlier[i], worst[i] = worst[i], residual
             busy, sweep = [i for i in busy if i < count and not worst[i] <= 1], sweep + 1
             if busy:
                 fitted = working.predict(coefs[busy] / self.curvature)

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['HAS_AVX512', 'load', 'load_like', 'store', 'prefetch', 'splat', 'splat_like', 'lane_count', 'as_doubles', 'total',
-           'any_larger', 'pair_products', 'add_where']
+           'any_larger', 'add_short_products', 'sum_of_halves', 'add_where']
 
 # %% ../../../nbs/core/lanes.ipynb #5206c0c7
 import operator
@@ -24,7 +24,6 @@ _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 _ELEMENTS = {
     types.float64: ir.DoubleType(),
     types.float32: ir.FloatType(),
-    types.int32: _INT32,
     types.uint64: _INT64,
 }
 
@@ -47,7 +46,7 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, numba_type.vector)
 
 
-_DOUBLES = _Lanes(types.float64)
+_DOUBLES, _WORDS = _Lanes(types.float64), _Lanes(types.uint64)
 
 
 def _pick(builder: Any, vector: Any, positions: Any) -> Any:
@@ -69,9 +68,7 @@ def _call(builder: Any, name: str, lanes: _Lanes, result: Any, *arguments: Any) 
 def _convert(builder: Any, value: Any, old: _Lanes, new: _Lanes) -> Any:
     if old == new:
         return value
-    if new.dtype == types.float32:
-        return builder.fptrunc(value, new.vector)
-    return (builder.fpext if old.dtype == types.float32 else builder.sitofp)(value, new.vector)
+    return (builder.fptrunc if new.dtype == types.float32 else builder.fpext)(value, new.vector)
 
 # %% ../../../nbs/core/lanes.ipynb #66caca92
 def _address(context: Any, builder: Any, array_type: Any, array: Any, start: Any) -> Any:
@@ -222,17 +219,36 @@ def any_larger(typing_context: Any, lanes: Any, limits: Any) -> Any:
     return types.boolean(_DOUBLES, _DOUBLES), generate
 
 # %% ../../../nbs/core/lanes.ipynb #e115b79c
+def _split(builder: Any, words: Any, bits: int) -> Any:
+    return builder.bitcast(words, ir.VectorType(ir.IntType(bits), 512 // bits))
+
+
+def _add_neighbours(builder: Any, vector: Any) -> Any:
+    return builder.add(*(_pick(builder, vector, [*range(k, vector.type.count, 2)]) for k in (0, 1)))
+
+
 @intrinsic
-def pair_products(typing_context: Any, left: Any, right: Any) -> Any:
-    """Read each 32-bit lane as two 16-bit integers, and return the pairs' dot products."""
+def add_short_products(typing_context: Any, sums: Any, left: Any, right: Any) -> Any:
+    """Add to each half of eight words the dot product of two pairs of 16-bit integers."""
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        shorts, longs = (ir.VectorType(ir.IntType(bits), 32) for bits in (16, 32))
-        each = builder.mul(*(builder.sext(builder.bitcast(v, shorts), longs) for v in given))
-        return builder.add(*(_pick(builder, each, list(range(k, 32, 2))) for k in (0, 1)))
+        longs = (builder.sext(_split(builder, v, 16), ir.VectorType(_INT32, 32)) for v in given[1:])
+        products = _add_neighbours(builder, builder.mul(*longs))
+        return builder.bitcast(builder.add(_split(builder, given[0], 32), products), _WORDS.vector)
 
-    lanes = _Lanes(types.int32)
-    return lanes(lanes, lanes), generate
+    return _WORDS(_WORDS, _WORDS, _WORDS), generate
+
+
+@intrinsic
+def sum_of_halves(typing_context: Any, words: Any) -> Any:
+    """Add the two 32-bit integers in each of eight words, and return the sums as floats."""
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        return builder.sitofp(
+            _add_neighbours(builder, _split(builder, *given, 32)), _DOUBLES.vector
+        )
+
+    return _DOUBLES(_WORDS), generate
 
 
 @intrinsic

@@ -14,12 +14,13 @@ from .basis import Basis, starts_of, to_working
 from .designs import Design
 from .jit import Floats, lean_kernel
 from sparsefold.core.lanes import (
-    as_doubles,
+    add_short_products,
     load,
-    load_like,
-    pair_products,
+    prefetch,
+    splat,
     splat_like,
     store,
+    sum_of_halves,
 )
 from .vectors import aligned_zeros, dot
 
@@ -29,7 +30,7 @@ _RELATIVE_ERROR = (1 + _PIECE**0.5 / 2 / _LENGTH) ** 2 - 1
 
 
 def sketch_error(weights: Floats, vectors: Floats) -> Floats:
-    """Bound the error in a standardized column's product with each of at most 16 rows."""
+    """Bound the error in a standardized column's product with each row of `vectors`."""
     return _RELATIVE_ERROR * np.sqrt(np.square(vectors) @ (1 / weights))
 
 
@@ -39,7 +40,7 @@ class Sketch:
     def __init__(self, design: Design, basis: Basis) -> None:
         n_rows, starts = design.shape[0], starts_of(basis.sizes)
         self.roots, n_pieces = np.sqrt(design.weights), -(-n_rows // _PIECE)
-        self.shorts = np.empty((starts[-1], n_rows + n_rows % 2), np.int16)
+        self.shorts = np.empty((starts[-1], n_rows + -n_rows % 4), np.int16)
         self.units = np.empty((starts[-1], n_pieces))
         chunks = np.flatnonzero(np.diff(starts[:-1] * n_rows >> 16, prepend=-1))
         for a, b in pairwise([*chunks, len(basis.sizes)]):
@@ -49,12 +50,16 @@ class Sketch:
 
     def pulls(self, vectors: Floats) -> Floats:
         """Return Z'v, with a column for each row v of `vectors`."""
-        shorts = np.zeros((16, self.shorts.shape[1]), np.int16)
-        units, out = np.zeros((16, self.units.shape[1])), np.empty((len(self.shorts), len(vectors)))
+        panels = -(-len(vectors) // 8)
+        shorts = np.zeros((8 * panels, self.shorts.shape[1]), np.int16)
+        units, out = (
+            np.zeros((8 * panels, len(self.units.T))),
+            np.empty((len(self.units), len(vectors))),
+        )
         _round_rows(np.array(vectors, order="C"), 1 / self.roots, shorts, units)
-        pairs = aligned_zeros(shorts.size // 4).view(np.int32).reshape(-1, 16)
-        pairs[:] = shorts.view(np.int32).T
-        _multiply(self.shorts.view(np.int32), self.units, pairs, units.T.copy(), out)
+        words = aligned_zeros(shorts.size // 4).view(np.uint64).reshape(panels, -1, 8)
+        words[:] = shorts.view(np.uint64).reshape(panels, 8, -1).transpose(0, 2, 1)
+        _multiply(self.shorts.view(np.uint64), self.units, words, units.T.copy(), out)
         return out
 
 # %% ../../../nbs/core/sketch.ipynb #f7002da6
@@ -62,7 +67,8 @@ class Sketch:
 def _round_rows(rows: Floats, factors: Floats, shorts: np.ndarray, units: Floats) -> None:
     """Round `rows * factors`, which overwrites `rows`; `units` receives the value of a 1."""
     for j in range(len(rows)):
-        shorts[j, -1] = 0
+        for i in range(len(factors), shorts.shape[1]):
+            shorts[j, i] = 0
         for start in range(0, len(factors), _PIECE):
             piece, own, out = rows[j, start : start + _PIECE], factors[start:], shorts[j, start:]
             for i in range(len(piece)):
@@ -77,25 +83,26 @@ def _round_rows(rows: Floats, factors: Floats, shorts: np.ndarray, units: Floats
 def _multiply(
     columns: np.ndarray, units: Floats, vectors: np.ndarray, vector_units: Floats, out: Floats
 ) -> None:
-    """Write the products of four columns at a time; each integer holds two rows."""
-    last, count = len(out) - 1, out.shape[1]
-    for j in range(0, len(out), 4):
-        first, second = columns[j], columns[min(j + 1, last)]
-        third, fourth = columns[min(j + 2, last)], columns[min(j + 3, last)]
+    """Write the products of four columns with eight vectors at a time; a word holds four rows."""
+    size, count = out.shape
+    for j in range(0, size, 4):
+        first, second = columns[j], columns[min(j + 1, size - 1)]
+        third, fourth = columns[min(j + 2, size - 1)], columns[min(j + 3, size - 1)]
         for piece in range(len(vector_units)):
-            a = b = c = d = load(vectors, 0, 0)
-            start = piece * _PIECE // 2
-            for i in range(start, min(start + _PIECE // 2, len(vectors))):
-                shared, at = load(vectors, 16 * i, 16), np.uint64(i)
-                a = a + pair_products(splat_like(a, first[at]), shared)
-                b = b + pair_products(splat_like(a, second[at]), shared)
-                c = c + pair_products(splat_like(a, third[at]), shared)
-                d = d + pair_products(splat_like(a, fourth[at]), shared)
-            for k, sums in enumerate((a, b, c, d)):
-                if j + k <= last:
-                    found, place = as_doubles(sums), (j + k) * count
-                    found = found * load_like(found, vector_units, 16 * piece, 16)
-                    found = found * splat_like(found, units[j + k, piece])
+            for k in range(0, count, 8):
+                a = b = c = d = load(columns, 0, 0)
+                start, panel = piece * _PIECE // 4, vectors[k // 8]
+                for i in range(start, min(start + _PIECE // 4, len(panel))):
+                    shared, at = load(panel, 8 * i, 8), np.uint64(i)
+                    prefetch(first, 8 * len(first) + 4 * i)
+                    a = add_short_products(a, splat_like(a, first[at]), shared)
+                    b = add_short_products(b, splat_like(a, second[at]), shared)
+                    c = add_short_products(c, splat_like(a, third[at]), shared)
+                    d = add_short_products(d, splat_like(a, fourth[at]), shared)
+                for row in range(j, min(j + 4, size)):
+                    scale = load(vector_units[piece], k, 8) * splat(units[row, piece])
+                    found = sum_of_halves(a) * scale
                     if piece:
-                        found = found + load_like(found, out, place, count)
-                    store(out, place, count, found)
+                        found = found + load(out[row], k, count - k)
+                    store(out[row], k, count - k, found)
+                    a, b, c = b, c, d

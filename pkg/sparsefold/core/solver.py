@@ -78,8 +78,10 @@ class PathSolver:
         if family.quadratic:
             y, self.origin, self.unit = _standardize(y - offset, weights, objective.fit_intercept)
         size = float(np.sqrt(weights @ y**2)) or 1.0
-        if family.quadratic and _is_tall(*design.shape):
-            design.keep_gram()
+        if family.quadratic:
+            products = design.correlate((weights * y)[:, None])
+            if _is_tall(*design.shape):
+                design.keep_gram()
         self.basis, self.blocks, self.n_candidates = make_blocks(
             design, objective, self.unit, self.curvature, size
         )
@@ -87,7 +89,7 @@ class PathSolver:
         self.fitter: LeastSquaresFitter | NewtonFitter
         if family.quadratic:
             self.fitter = LeastSquaresFitter(
-                self.working, objective.penalty, y, objective.orthonormal
+                self.working, objective.penalty, y, products, objective.orthonormal
             )
             self.null_deviance, pulls = weights @ y**2, self.fitter.pulls_at_zero[:, None]
         else:
@@ -196,13 +198,15 @@ class PathSolver:
         """
         wanted = np.flatnonzero(self.working.outside & (self.entries > 0.97 * alpha))
         if len(wanted):
-            wanted = wanted[np.argsort(-self.entries[wanted], kind="stable")]
             working = self.working
             in_use = np.logical_or.reduceat(working.coef != 0, working.blocks.starts[:-1])
             held = self.basis.sizes[working.members[in_use]].sum()
             room = max(_LEAST_GROWTH, int(np.count_nonzero(working.coef)), held // 2)
-            count = np.searchsorted(self.basis.sizes[wanted].cumsum(), room) + 1
-            self.working.add(np.sort(wanted[: max(count, 10)]))
+            lateness, most = -self.entries[wanted], min(room + 10, len(wanted) - 1)
+            early = wanted[lateness <= np.partition(lateness, most)[most]]
+            early = early[np.argsort(-self.entries[early], kind="stable")]
+            count = np.searchsorted(self.basis.sizes[early].cumsum(), room) + 1
+            self.working.add(np.sort(early[: max(count, 10)]))
         return self.entries[wanted[self.working.outside[wanted]]].max(initial=0)
 
     def _check(self, batch: Batch, alphas: Floats, batch_size: int) -> int:

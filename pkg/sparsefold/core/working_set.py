@@ -60,6 +60,7 @@ class WorkingSet:
         self.gram, self._n_with_rows, self._n_in_gram = np.empty((0, 0)), 0, 0
         self._means, self._row_store, self._gram_store = np.empty(0), self._rows, self.gram
         self._rough: np.ndarray = np.empty((0, 0), np.float32)
+        self._n_rough = 0
         self._sketch: Sketch | None = None
 
     def add(self, blocks: Ints) -> None:
@@ -157,8 +158,7 @@ class WorkingSet:
         A block outside the set that passes at those stays at zero at `alphas`.
         """
         design, blocks, outside = self.design, self.everything, self.outside
-        large = isinstance(design, DenseDesign) and design.X.size > _LEAST_SKETCHED
-        if large and len(alphas) <= 16:
+        if isinstance(design, DenseDesign) and design.X.size > _LEAST_SKETCHED:
             margins = sketch_error(design.weights, scores)
             margins /= (blocks.safe_pull / blocks.spread).min(where=outside, initial=np.inf)
             if (margins < 0.025 * alphas).all():
@@ -223,11 +223,11 @@ class WorkingSet:
         coarse = (blocks.spread == 1) & (precision * blocks.accuracy > 3e5 * blocks.rounding)
         if not coarse.all() or not 1e-25 < blocks.rounding[0] < 1:
             return quadratic
-        if self._rough.shape != rows.shape:
-            room = aligned_zeros(rows.size // 2 + 1).view(np.float32)
-            self._rough = room[: rows.size].reshape(rows.shape)
-            self._rough[:] = rows
-        return quadratic._replace(rough=self._rough)
+        if self._rough.shape != (store := self._row_store).shape:
+            room = aligned_zeros(store.size // 2 + 1).view(np.float32)
+            self._rough, self._n_rough = room[: store.size].reshape(store.shape), 0
+        self._rough[self._n_rough : len(rows)], self._n_rough = rows[self._n_rough :], len(rows)
+        return quadratic._replace(rough=self._rough[: len(rows)])
 
     def reweighted(self, weights: Floats, roughly: bool) -> tuple[Quadratic, Floats]:
         """Return the quadratic and the columns' means with new row weights; forget the old ones.
