@@ -193,10 +193,14 @@ website:
               - core/moments.ipynb
               - core/designs.ipynb
               - core/bits.ipynb
+              - core/counts.ipynb
               - core/packed_groups.ipynb
               - core/products.ipynb
+              - core/sketch.ipynb
               - core/vectors.ipynb
+              - core/lanes.ipynb
               - core/jit.ipynb
+              - core/indexing.ipynb
           - section: Tuning and results
             contents:
               - core/tuning.ipynb

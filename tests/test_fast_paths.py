@@ -1,6 +1,7 @@
 """Each fast path gives the result of the plain one. CI also runs these for a generic CPU."""
 
 import copy
+import gc
 
 import numpy as np
 import pytest
@@ -17,12 +18,15 @@ from sparsefold.core import (
     moments,
     newton,
     products,
+    sketch,
     solver,
     vectors,
     working_set,
 )
 from sparsefold.core.data import check_data
 from sparsefold.core.families import Gaussian
+from sparsefold.core.jit import compact_kernel, lean_kernel
+from sparsefold.core.objective import Objective, make_blocks
 from sparsefold.models import glm
 
 
@@ -44,11 +48,12 @@ def count_calls(monkeypatch, owner, name):
     return results
 
 
-@pytest.mark.parametrize("size", [0, 1, 7, 8, 9, 31, 32, 33, 100])
-def test_vector_kernels_stay_within_their_arrays(size):
+@pytest.mark.parametrize("dtype, error", [(np.float64, 1e-12), (np.float32, 1e-4)])
+@pytest.mark.parametrize("size", [0, 1, 7, 8, 9, 16, 31, 32, 33, 100])
+def test_vector_kernels_stay_within_their_arrays(size, dtype, error):
     rng = np.random.default_rng(size)
     rows, (weights, x), steps = (
-        rng.normal(size=(9, size + 3)),
+        rng.normal(size=(9, size + 3)).astype(dtype),
         rng.normal(size=(2, size)),
         np.arange(7.0),
     )
@@ -58,8 +63,8 @@ def test_vector_kernels_stay_within_their_arrays(size):
     vectors.add_weighted(3.0, weights, x, y)
     vectors.dot_rows(rows, 2, x, dots)
     expected = weights * (steps @ rows[2:, :size]) + 2 * x + 3 * weights * x
-    np.testing.assert_allclose(y, np.pad(expected, (0, 8)), atol=1e-12)
-    np.testing.assert_allclose(dots, rows[2:, :size] @ x, atol=1e-12)
+    np.testing.assert_allclose(y, np.pad(expected, (0, 8)), atol=error)
+    np.testing.assert_allclose(dots, rows[2:, :size] @ x, atol=error)
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -85,6 +90,101 @@ def test_moments_in_one_pass_equal_numpy(shape, order):
     np.testing.assert_allclose(mean, weights @ X, atol=1e-12)
     np.testing.assert_allclose(variance, weights @ (X - mean) ** 2, atol=1e-12)
     np.testing.assert_allclose(projections, (X - mean).T @ moments.probes(weights), atol=1e-12)
+
+
+@pytest.mark.parametrize("n", [1, 8, 63, 64, 513, 4096])
+@pytest.mark.parametrize("widths", [(1, 513), (260, 9), (3, 1100)])
+def test_shared_counts_equal_numpy_at_any_density(n, widths):
+    rng = np.random.default_rng(n)
+    X, Y = (rng.random((n, p)) < np.linspace(1, 0, p) for p in widths)
+    table = counts.shared_counts(bits.pack_columns(X), bits.pack_columns(Y))
+    np.testing.assert_array_equal(table, X.T.astype(float) @ Y)
+
+
+@pytest.mark.parametrize("n", [3, 510, 513, 1100])
+@pytest.mark.parametrize("count", [1, 8, 13, 20])
+def test_sketched_pulls_are_within_their_bound(n, count):
+    rng = np.random.default_rng(n)
+    X, weights = rng.standard_cauchy((n, 21)), rng.dirichlet(np.ones(n))
+    X[:, 0], X[:, 1] = np.arange(n) == n - 1, np.arange(n) % 2  # the largest entry and sum
+    design = designs.DenseDesign(X, weights, True)
+    objective = Objective(sf.penalties.Lasso(), np.arange(21), np.ones(21))
+    scores = np.ascontiguousarray((X - weights @ X).T[:count] * weights)
+    rough = sketch.Sketch(design, make_blocks(design, objective, 1.0, 1.0, 1.0)[0]).pulls(scores)
+    exact = (X - weights @ X).T @ scores.T / design.scale[:, None]
+    assert (np.abs(rough - exact) < sketch.sketch_error(weights, scores)).all()
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"penalty": "lasso", "positive": True},
+        {"penalty": "lasso", "standardize": False, "fit_intercept": False, "l1_ratio": 0.5},
+        {"penalty": "group_lasso"},
+        {"penalty": "sparse_group_lasso", "sample_weight": np.geomspace(0.01, 1, 61)},
+        {"penalty": "composite_mcp", "alpha_min_ratio": 0.3},
+    ],
+)
+def test_checks_on_the_sketch_equal_exact_ones(family, options, monkeypatch):
+    X, y, groups = make_problem(family, n=61, p=400)
+    options = {"family": family, **options}
+    options["groups"] = None if options["penalty"] == "lasso" else groups
+    monkeypatch.setattr(solver, "_SMALL", 0)
+    monkeypatch.setattr(solver, "_LEAST_GROWTH", 1)
+    exact = sf.fit_path(X, y, tol=1e-9, **options)
+    monkeypatch.setattr(working_set, "_LEAST_SKETCHED", 0)
+    checks = count_calls(monkeypatch, sketch.Sketch, "pulls")
+    assert_same_path(exact, sf.fit_path(X, y, tol=1e-9, **options))
+    assert checks
+
+
+def test_a_column_that_the_sketch_rounds_below_alpha_still_enters(monkeypatch):
+    X, y, _ = make_problem(n=61, p=400)
+    sizes = np.abs(((X - X.mean(axis=0)) / X.std(axis=0)).T @ y) / 61
+    monkeypatch.setattr(solver, "_SMALL", 0)
+    monkeypatch.setattr(working_set, "_LEAST_SKETCHED", 0)
+    plain_grow = solver.PathSolver._grow
+
+    def without_forecast(self, alpha):
+        self.entries *= len(checks) > 0
+        return plain_grow(self, alpha)
+
+    monkeypatch.setattr(solver.PathSolver, "_grow", without_forecast)
+    original, checks = sketch.Sketch.pulls, []
+
+    def understated(self, scores):
+        checks.append(scores)
+        return original(self, scores) * (1 - 1e-4)
+
+    monkeypatch.setattr(sketch.Sketch, "pulls", understated)
+    factors = (np.arange(400) != sizes.argmin()).astype(float)
+    top = sf.fit_path(X, y, penalty_factor=factors, alphas=1).alphas
+    checks.clear()
+    path = sf.fit_path(X, y, penalty_factor=factors, alphas=top * (1 - 1e-6), tol=1e-9)
+    assert checks and path.sparse_coefs.nnz == 2
+
+
+@pytest.mark.parametrize("compile_", [lean_kernel, compact_kernel])
+def test_short_indexing_means_what_numpy_does(compile_):
+    def shift(cube, flags, i, start, stop):
+        rows = cube[i, start:stop]
+        for j in range(len(rows)):
+            rows[j][-1] = rows[j, 0] + cube[-1, -2, 1:][0]
+            flags[start:stop][j] = rows[j, -2]
+        return rows.size + len(cube[i][:-1])
+
+    compiled = compile_(shift)
+    for start, stop in np.random.default_rng(0).integers(-7, 8, (100, 2)):
+        ours, theirs = ((np.arange(60).reshape(3, 5, 4), np.zeros(5, bool)) for _ in range(2))
+        assert compiled(*ours, 1, start, stop) == shift(*theirs, 1, start, stop)
+        np.testing.assert_equal(ours, theirs)
+
+
+def test_compiling_leaves_the_garbage_collector_as_it_was():
+    before = gc.get_threshold()
+    assert lean_kernel(lambda x: x + 1)(1) == 2
+    assert gc.get_threshold() == before
 
 
 @pytest.mark.parametrize("known", [0, 5, 16, 43])

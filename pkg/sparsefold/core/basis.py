@@ -94,8 +94,7 @@ def _solve_rows(factor: Floats, rank: int, size: int, rows: Floats) -> None:
         row = rows[a * size : (a + 1) * size]
         for b in range(a) if step < rank else range(a + 1, rank):
             add_scaled(-factor[min(a, b), max(a, b)], rows[b * size : (b + 1) * size], row)
-        for j in range(size):
-            row[j] /= factor[a, a]
+        scale_into(1 / factor[a, a], row, row)
 
 # %% ../../../nbs/core/basis.ipynb #7d304b7c
 @kernel

@@ -22,7 +22,7 @@ from sparsefold.core.quadratic import (
     pull_block,
 )
 from .sweeps import Workspace, review, shuffle, sort_by_urgency, sweep
-from .vectors import add_scaled, copy_into
+from .vectors import add_scaled, copy_into, mix
 
 # %% ../../../nbs/core/descent.ipynb #ee5de3eb
 @compact_inner
@@ -40,14 +40,12 @@ def _leap(
     trial, direction = space.work[0, : len(coef)], space.work[2, : len(coef)]
     effect = space.work[3, : len(state)]
     for now, kept, back in (coef, space.work[4], direction), (state, space.work[5], effect):
-        copy_into(kept[: len(now)], back)
-        add_scaled(-1.0, now, back)
+        mix(-1.0, now, 1.0, kept, back)
         copy_into(now, kept)
     gain, curvature = line_of(quadratic, state, direction, effect)
     lowest, best, length = penalty_total(penalty, blocks, listed, coef, alpha), 0.0, -0.25
     while length > -100:
-        copy_into(coef, trial)
-        add_scaled(length, direction, trial)
+        mix(1.0, coef, length, direction, trial)
         value = penalty_total(penalty, blocks, listed, trial, alpha)
         value += length * (0.5 * length * curvature - gain)
         if not value < lowest:
@@ -178,9 +176,8 @@ def _warm_start(
         rise = penalty_total(penalty, blocks, listed, guess, alpha)
         rise -= penalty_total(penalty, blocks, listed, coef, alpha)
         direction, effect = space.work[0, : len(coef)], space.work[1, : len(state)]
-        for new, old, change in (guess, coef, direction), (trial, state, effect):
-            copy_into(new, change)
-            add_scaled(-1.0, old, change)
+        mix(1.0, guess, -1.0, coef, direction)
+        mix(1.0, trial, -1.0, state, effect)
         gain, curvature = line_of(quadratic, state, direction, effect)
         rise += 0.5 * curvature - gain
         if rise > 0:

@@ -8,8 +8,8 @@ __all__ = ['as_frame', 'check_aligned', 'check_finite', 'Encoder', 'as_dense']
 # %% ../../../nbs/core/encoding.ipynb #34631822
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
-from numbers import Integral
 from functools import lru_cache
+from numbers import Integral
 from typing import Any
 
 import numpy as np

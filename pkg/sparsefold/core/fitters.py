@@ -13,7 +13,7 @@ import numpy as np
 from . import descent
 from .descent import extrapolate, total_penalty
 from .families import Family
-from .jit import Floats, Ints
+from .jit import Floats
 from .penalty import Penalty
 from .products import thin_product
 from .quadratic import GRAM, PACKED, Blocks, Quadratic, column_state, move_from_zero

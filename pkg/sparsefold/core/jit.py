@@ -15,9 +15,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numba import njit, types
-from numba.core import codegen, compiler, compiler_machinery, lowering, registry, typed_passes
+from numba.core import codegen, compiler, compiler_machinery, registry, typed_passes, untyped_passes
 from numba.core.compiler_lock import global_compiler_lock
 from numpy.typing import NDArray
+
+from .indexing import LeanLower
 
 # %% ../../../nbs/core/jit.ipynb #48167a58
 Floats: TypeAlias = NDArray[np.float64]
@@ -49,24 +51,6 @@ def kernel(function: Callable, cache: bool = True, **options: Any) -> Any:
     )(function)
     compiled.__class__ = _Kernel
     return compiled
-
-
-def lean_kernel(function: Callable, **options: Any) -> Any:
-    """Compile a kernel that allocates nothing, and so need not count references to its arrays.
-
-    Counting costs an atomic operation for each slice, more than a short dot product does.
-    """
-    return kernel(function, _nrt=False, **options)
-
-
-def inner_kernel(function: Callable) -> Any:
-    """Compile a lean kernel that only other kernels call, without a wrapper for Python."""
-    return lean_kernel(function, no_cpython_wrapper=True)
-
-
-def inlined_kernel(function: Callable) -> Any:
-    """Compile an inner kernel so short that a call would cost as much as its body."""
-    return lean_kernel(function, no_cpython_wrapper=True, forceinline=True)
 
 # %% ../../../nbs/core/jit.ipynb #2043f6a5
 class _LeanLibrary(codegen.JITCodeLibrary):
@@ -113,15 +97,17 @@ class _InnerLibrary(_LeanLibrary):
         return self._shared_module
 
 
-class _CompactLower(lowering.Lower):
+class _CompactLower(LeanLower):
+    variables_wrap = False
+
     def pre_lower(self) -> None:
         super().pre_lower()
         self.function.attributes.add("optsize")
 
 
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
-class _CompactLowering(typed_passes.NativeLowering):
-    _name, lowering_class = f"{__name__}.compact_lowering", _CompactLower
+class _LeanLowering(typed_passes.NativeLowering):
+    _name, lowering_class = f"{__name__}.lean_lowering", LeanLower
 
     def run_pass(self, state: Any) -> bool:
         kind = _InnerLibrary if state.flags.no_cpython_wrapper else _LeanLibrary
@@ -130,13 +116,33 @@ class _CompactLowering(typed_passes.NativeLowering):
         return super().run_pass(state)
 
 
-class _CompactCompiler(compiler.CompilerBase):
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class _CompactLowering(_LeanLowering):
+    _name, lowering_class = f"{__name__}.compact_lowering", _CompactLower
+
+
+class _LeanCompiler(compiler.CompilerBase):
+    lowering: type = _LeanLowering
+    skipped: tuple = (typed_passes.NopythonRewrites,)  # fuses array expressions, which allocate
+
     def define_pipelines(self) -> list:
         pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        swap = {typed_passes.NativeLowering: _CompactLowering}
-        pipeline.passes = [(swap.get(step, step), text) for step, text in pipeline.passes]
+        pipeline.passes = [
+            (self.lowering if step is typed_passes.NativeLowering else step, text)
+            for step, text in pipeline.passes
+            if step not in self.skipped
+        ]
         pipeline.finalize()
         return [pipeline]
+
+
+class _CompactCompiler(_LeanCompiler):
+    lowering = _CompactLowering
+    skipped = (
+        *_LeanCompiler.skipped,
+        untyped_passes.InlineClosureLikes,
+        typed_passes.InlineOverloads,
+    )
 
 
 class _Inner(_Kernel):
@@ -157,24 +163,42 @@ class _Outer(_Kernel):
         return types.Dispatcher(self.inner)
 
 
+def _lean(function: Callable, dispatcher: type, pipeline: type, **options: Any) -> Any:
+    if dispatcher is _Inner:
+        options |= {"no_cpython_wrapper": True, "cache": False}
+    compiled = kernel(function, _nrt=False, pipeline_class=pipeline, **options)
+    compiled.__class__ = dispatcher
+    return compiled
+
+# %% ../../../nbs/core/jit.ipynb #05aaf776
+def lean_kernel(function: Callable, **options: Any) -> Any:
+    """Compile a kernel that allocates nothing, and so need not count references to its arrays."""
+    return _lean(function, _Kernel, _LeanCompiler, **options)
+
+
+def inner_kernel(function: Callable) -> Any:
+    """Compile a lean kernel that only other kernels call."""
+    return _lean(function, _Inner, _LeanCompiler)
+
+
+def inlined_kernel(function: Callable) -> Any:
+    """Compile an inner kernel so short that a call would cost as much as its body."""
+    return _lean(function, _Inner, _LeanCompiler, forceinline=True)
+
+
 def compact_kernel(function: Callable) -> Any:
     """Compile a lean kernel with its loops left as they are written."""
-    compiled = lean_kernel(function, pipeline_class=_CompactCompiler)
-    compiled.__class__ = _Outer
-    return compiled
+    return _lean(function, _Outer, _CompactCompiler)
 
 
-def compact_inner(function: Callable, **options: Any) -> Any:
+def compact_inner(function: Callable) -> Any:
     """Compile a compact kernel that only other kernels call."""
-    options |= {"no_cpython_wrapper": True, "cache": False}
-    compiled = lean_kernel(function, pipeline_class=_CompactCompiler, **options)
-    compiled.__class__ = _Inner
-    return compiled
+    return _lean(function, _Inner, _CompactCompiler)
 
 
 def compact_inlined(function: Callable) -> Any:
     """Compile a compact kernel into each of its callers."""
-    return compact_inner(function, forceinline=True)
+    return _lean(function, _Inner, _CompactCompiler, forceinline=True)
 
 # %% ../../../nbs/core/jit.ipynb #9c2d978f
 def as_stored(X: np.ndarray) -> tuple[np.ndarray, bool]:

@@ -51,6 +51,7 @@ class Quadratic(NamedTuple):
     weights: Floats
     centre: Floats
     diagonal: Floats
+    shifts: bool = False  # whether `centre` holds anything but zeros
     rough: np.ndarray = np.empty((0, 0), np.float32)
     octets: np.ndarray = np.empty((0, 0), np.uint8)
 
@@ -67,15 +68,15 @@ def gram_form(gram: Floats) -> Quadratic:
 
 def column_form(rows: Matrix, weights: Floats, centre: Floats) -> Quadratic:
     """Return the quadratic of the dense or sparse columns that are the rows of `rows`."""
-    unknown = np.full(rows.shape[0], -1.0)
+    parts = weights, centre, np.full(rows.shape[0], -1.0), bool(centre.any())
     if isinstance(rows, np.ndarray):
-        return Quadratic(DENSE, rows, *_NO_SPARSE_PARTS, weights, centre, unknown)
-    return Quadratic(SPARSE, np.empty((0, 0)), *sparse_parts(rows), weights, centre, unknown)
+        return Quadratic(DENSE, rows, *_NO_SPARSE_PARTS, *parts)
+    return Quadratic(SPARSE, np.empty((0, 0)), *sparse_parts(rows), *parts)
 
 
 def packed_form(bits: np.ndarray, basis: Matrix, weights: Floats, means: Floats) -> Quadratic:
     """Return the quadratic of orthonormal groups of packed columns, for equal weights."""
-    parts = *sparse_parts(basis), weights, basis @ means, np.ones(basis.shape[0])
+    parts = *sparse_parts(basis), weights, basis @ means, np.ones(basis.shape[0]), True
     return Quadratic(PACKED, np.empty((0, 0)), *parts, octets=bits.view(np.uint8))
 
 # %% ../../../nbs/core/quadratic.ipynb #7c52f174
@@ -124,8 +125,8 @@ def pull_block(quadratic: Quadratic, state: Floats, first: int, out: Floats) -> 
             dot_rows(quadratic.rough, first, state[:-1], out)
         else:
             dot_rows(quadratic.rows, first, state[:-1], out)
-        for j in range(len(out)):
-            out[j] += quadratic.centre[first + j] * state[-1]
+        if state[-1] != 0:
+            add_scaled(state[-1], quadratic.centre[first : first + len(out)], out)
     elif quadratic.form == PACKED:
         scale_into(state[-1], quadratic.centre[first : first + len(out)], out)
         j = 0
@@ -159,7 +160,7 @@ def move_block(quadratic: Quadratic, state: Floats, first: int, old: Floats, new
         add_rows(quadratic.rough, first, old, new, quadratic.weights, state[:size])
     else:
         add_rows(quadratic.rows, first, old, new, quadratic.weights, state[:size])
-    if quadratic.form != GRAM:
+    if quadratic.shifts:
         shift = 0.0
         for j in range(len(old)):
             shift += (new[j] - old[j]) * quadratic.centre[first + j]

@@ -25,7 +25,7 @@ from sparsefold.core.quadratic import (
     pull,
     pull_block,
 )
-from .vectors import aligned_zeros, is_zero
+from .vectors import aligned_zeros, is_zero, mix, squared_distance
 
 # %% ../../../nbs/core/sweeps.ipynb #0dd9301c
 _NUMBERS = "alpha", "alpha_before", "alpha_earlier", "speed", "rent", "newton_cost", "budget"
@@ -87,14 +87,13 @@ def _prox_update(
         pull_block(quadratic, state, first, pulls)
     while True:
         bound = max(bound, 1.25 * concavity)
-        step, squares = 1 / (bound + ridge), 0.0
-        for j in range(len(own)):
-            point[j] = (bound * own[j] + pulls[j]) * step
-            point[j] = max(point[j], 0.0) if blocks.positive else point[j]
+        step = 1 / (bound + ridge)
+        mix(bound * step, own, step, pulls, point)
+        for j in range(len(own) * blocks.positive):
+            point[j] = max(point[j], 0.0)
         if level > 0:
             penalty.prox(point, step, level, blocks.settings[g])
-        for j in range(len(own)):
-            squares += (point[j] - own[j]) ** 2
+        squares = squared_distance(point, own)
         change = np.sqrt(squares) / step
         if change == 0 or (change <= negligible and is_zero(own)):
             return 0.0
