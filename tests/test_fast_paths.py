@@ -339,3 +339,22 @@ def test_a_group_is_orthonormalized_even_if_the_fast_svd_fails(monkeypatch):
 
     monkeypatch.setattr(np.linalg, "svd", fail)
     assert_same_path(expected, sf.fit_path(X, y, **options))
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("shape", [(60, 150), (300, 20)])
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+@pytest.mark.parametrize("penalty", ["lasso", "group_lasso"])
+def test_folds_that_share_the_matrix_equal_copied_ones(penalty, family, shape, order, monkeypatch):
+    X, y, groups = make_problem(family, n=shape[0], p=shape[1])
+    X = np.asarray(X, order=order)
+    X[:, 7], X[0, 7] = 0.1, 1e9  # constant in the fold that holds out the first row
+    X[:, 8] += 1e6
+    model = sf.SparseRegressor(penalty=penalty, family=family, alphas=15, cv=4, tol=1e-9)
+    model.set_params(groups=None if penalty == "lasso" else groups, alpha_min_ratio=0.1)
+    given = {"sample_weight": np.arange(len(y)) % 5 / 2 + (y == y[0]), "offset": np.sin(X[:, 1])}
+    copied = model.fit(X, y, **given).tuning_
+    monkeypatch.setattr(designs, "_MOST_COPIED", 0)
+    shared = count_calls(monkeypatch, designs.DenseRows, "_product")
+    np.testing.assert_allclose(model.fit(X, y, **given).tuning_, copied, rtol=1e-6)
+    assert shared

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .bits import Bits, pack_columns
+from .bits import Bits, pack_columns, take_rows
 from .encoding import Encoder, as_frame, check_aligned, check_finite
 from .families import Family, check_vector
 from .jit import Floats, Ints, Matrix
@@ -83,7 +83,7 @@ class Data:
             self,
             X=X,
             origin=(self, rows),
-            bits=None if self.bits is None else pack_columns(X),
+            bits=None if self.bits is None else take_rows(self.bits, rows),
             y=self.y[rows],
             weights=self.weights[rows],
             offset=None if self.offset is None else self.offset[rows],

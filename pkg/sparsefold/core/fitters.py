@@ -102,8 +102,8 @@ class LeastSquaresFitter:
         working, design = self.working, self.working.design
         if design.counts_bits:
             coefs, every = working.original(batch.coefs), np.arange(design.shape[1])
-            missing = coefs.any(axis=0)
-            missing[self.crossed] = False
+            missing = np.count_nonzero(coefs, axis=0)
+            missing[self.crossed] = 0
             new, first = np.flatnonzero(missing), 1 + len(self.crossed)
             if len(new) <= 100 and first + len(new) <= len(self.products):
                 self.crossed = np.append(self.crossed, new)
@@ -125,7 +125,7 @@ class _Step(NamedTuple):
 def _secant(blocks: Blocks, new: _Step, old: _Step) -> tuple[Floats, float]:
     """Return the point on the line through two steps' ends where the next should be shortest."""
     change, coef = new.move - old.move, np.empty(len(new.coef))
-    ratio = min(max(-(new.move @ change) / max(change @ change, 1e-300), -0.5), 2.0)
+    ratio = float(np.clip(-(new.move @ change) / (change @ change or 1.0), -0.5, 2))
     extrapolate(blocks, new.coef, old.coef, ratio, coef)
     return coef, new.intercept + ratio * (new.intercept - old.intercept)
 
@@ -246,9 +246,11 @@ class NewtonFitter:
         working, count = self.working, len(alphas)
         self._approximate(self.mean)
         coefs, intercepts = np.tile(working.coef, (count, 1)), np.full(count, self.intercept)
-        scores, pulls = [self.score] * count, [working.correlate(self.score)] * count
+        scores = np.tile(self.score, (count, 1))
+        pulls = np.tile(working.correlate(self.score), (count, 1))
         etas, (worst, earlier) = np.tile(self.eta, (count, 1)), np.full((2, count), np.inf)
-        busy, sweep, last = list(range(count)), 0, {}
+        busy, sweep = list(range(count)), 0
+        last: dict[int, _Step] = {}
         while busy:
             for i, score, pull in zip(busy, scores, pulls, strict=True):
                 coef, shift, residual, _ = self._step(coefs[i], score, pull, alphas[i], tol)

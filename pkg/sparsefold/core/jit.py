@@ -81,7 +81,8 @@ class _InnerLibrary(_LeanLibrary):
     def _get_module_for_linking(self) -> Any:
         """Link in all that this code calls, each part once however many others call it."""
         if self._shared_module is None:
-            whole, inner, others = self._final_module.clone(), [self], []
+            whole, inner = self._final_module.clone(), [self]
+            others: list = []
             for library in inner:
                 for part in library._linking_libraries:
                     if part not in inner and part not in others:

@@ -115,7 +115,11 @@ def store(typing_context: Any, array: Any, start: Any, count: Any, lanes: Any) -
     """Write the first `count` lanes to an array of their type, at `start`."""
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        address, count, value = _address(context, builder, array, *given[:2]), *given[2:]
+        address, count, value = (
+            _address(context, builder, array, given[0], given[1]),
+            given[2],
+            given[3],
+        )
 
         def write(count: Any) -> None:
             place = address, *_mask(builder, lanes, count)
@@ -191,7 +195,7 @@ def lane_count(typing_context: Any, lanes: Any) -> Any:
 def as_doubles(typing_context: Any, lanes: Any) -> Any:
     """Convert each lane to double precision."""
     doubles = _Lanes(types.float64, lanes.count)
-    return doubles(lanes), lambda _, builder, __, given: _convert(builder, *given, lanes, doubles)
+    return doubles(lanes), lambda _, builder, __, given: _convert(builder, given[0], lanes, doubles)
 
 
 @intrinsic
@@ -245,7 +249,7 @@ def sum_of_halves(typing_context: Any, words: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         return builder.sitofp(
-            _add_neighbours(builder, _split(builder, *given, 32)), _DOUBLES.vector
+            _add_neighbours(builder, _split(builder, given[0], 32)), _DOUBLES.vector
         )
 
     return _DOUBLES(_WORDS), generate

@@ -28,10 +28,11 @@ def dense_moments(X: Floats, weights: Floats) -> Moments:
     stored, transposed = as_stored(X)
     vectors, sums = probes(weights), np.zeros((4, X.shape[1]))
     add_up = _add_up_columns if transposed else _add_up_rows
-    add_up(stored, weights, *vectors.T.copy(), sums)
+    origin = X[np.argmax(weights > 0)].copy()
+    add_up(stored, origin, weights, *vectors.T.copy(), sums)
     with np.errstate(all="ignore"):
         projections = sums[2:].T - np.outer(sums[0], vectors.sum(axis=0))
-        return Moments(X[0] + sums[0], np.maximum(sums[1] - sums[0] ** 2, 0), projections)
+        return Moments(origin + sums[0], np.maximum(sums[1] - sums[0] ** 2, 0), projections)
 
 
 def probes(weights: Floats) -> Floats:
@@ -45,10 +46,12 @@ def _normal_pairs(n_rows: int) -> Floats:
 
 
 @compact_kernel
-def _add_up_columns(columns: Floats, weights: Floats, u: Floats, v: Floats, sums: Floats) -> None:
+def _add_up_columns(
+    columns: Floats, origin: Floats, weights: Floats, u: Floats, v: Floats, sums: Floats
+) -> None:
     size = len(weights)
     for j in range(len(columns)):
-        shift = splat(-columns[j, 0])
+        shift = splat(-origin[j])
         a = b = c = d = splat(0.0)
         for i in range(0, size, 8):
             prefetch(columns, j * size + i + 768)
@@ -60,11 +63,13 @@ def _add_up_columns(columns: Floats, weights: Floats, u: Floats, v: Floats, sums
 
 
 @compact_kernel
-def _add_up_rows(rows: Floats, weights: Floats, u: Floats, v: Floats, sums: Floats) -> None:
+def _add_up_rows(
+    rows: Floats, origin: Floats, weights: Floats, u: Floats, v: Floats, sums: Floats
+) -> None:
     size = rows.shape[1]
     for first in range(0, len(rows), 8):
         for j in range(0, size, 8):
-            shift = splat(-1.0) * load(rows, j, size - j)
+            shift = splat(-1.0) * load(origin, j, size - j)
             a = b = c = d = splat(0.0)
             for i in range(first, min(first + 8, len(rows))):
                 x = load(rows, i * size + j, size - j) + shift

@@ -68,10 +68,10 @@ def gram_form(gram: Floats) -> Quadratic:
 
 def column_form(rows: Matrix, weights: Floats, centre: Floats) -> Quadratic:
     """Return the quadratic of the dense or sparse columns that are the rows of `rows`."""
-    parts = weights, centre, np.full(rows.shape[0], -1.0), bool(centre.any())
+    parts = weights, centre, np.full(rows.shape[0], -1.0)
     if isinstance(rows, np.ndarray):
-        return Quadratic(DENSE, rows, *_NO_SPARSE_PARTS, *parts)
-    return Quadratic(SPARSE, np.empty((0, 0)), *sparse_parts(rows), *parts)
+        return Quadratic(DENSE, rows, *_NO_SPARSE_PARTS, *parts, shifts=bool(centre.any()))
+    return Quadratic(SPARSE, np.empty((0, 0)), *sparse_parts(rows), *parts, shifts=True)
 
 
 def packed_form(bits: np.ndarray, basis: Matrix, weights: Floats, means: Floats) -> Quadratic:

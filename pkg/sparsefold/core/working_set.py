@@ -20,7 +20,7 @@ from sparsefold.core.basis import (
     to_original,
     to_working,
 )
-from .designs import DenseDesign, Design, PackedDesign
+from .designs import Design, PackedDesign
 from .jit import Floats, Ints, Matrix
 from .newton import empty_support
 from .products import thin_product
@@ -157,13 +157,13 @@ class WorkingSet:
 
         A block outside the set that passes at those stays at zero at `alphas`.
         """
-        design, blocks, outside = self.design, self.everything, self.outside
-        if isinstance(design, DenseDesign) and design.X.size > _LEAST_SKETCHED:
-            margins = sketch_error(design.weights, scores)
-            margins /= (blocks.safe_pull / blocks.spread).min(where=outside, initial=np.inf)
-            if (margins < 0.025 * alphas).all():
+        design, blocks = self.design, self.everything
+        if design.is_dense and design.shape[0] * design.shape[1] > _LEAST_SKETCHED:
+            errors = sketch_error(design.weights, scores)
+            safe = (blocks.safe_pull / blocks.spread)[self.outside]
+            if len(safe) and (errors < 0.025 * alphas * safe.min()).all():
                 self._sketch = self._sketch or Sketch(design, self.basis)
-                return self._sketch.pulls(scores), alphas - margins
+                return self._sketch.pulls(scores), alphas - errors / safe.min()
         return self.pulls(design.correlate(scores.T)), alphas
 
     def original(self, coefs: Floats) -> Floats:

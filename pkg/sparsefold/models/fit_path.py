@@ -18,7 +18,7 @@ from ..core.data import Data, check_data
 from ..core.designs import make_design
 from ..core.families import get_family
 from ..core.groups import Grouping, resolve_factors, resolve_groups
-from ..core.jit import Floats
+from ..core.jit import Floats, Ints
 from ..core.objective import Objective
 from ..core.options import check_flag, check_number, check_tunable
 from ..core.path import RegularizationPath, warn_if_unconverged
@@ -38,10 +38,14 @@ class Plan:
     step: float  # the ratio of neighbours in the default grid
     tol: float
 
-    def solver(self, data: Data) -> PathSolver:
-        """Return a solver for data whose rows all have positive weight."""
-        design = make_design(data, self.objective.fit_intercept)
-        return PathSolver(design, data.y, data.offset, data.family, self.objective)
+    def solver(self, data: Data, rows: Ints | None = None) -> PathSolver:
+        """Return a solver for the data's `rows`, by default all; each must have positive weight."""
+        design, own = (
+            make_design(data, self.objective.fit_intercept, rows),
+            slice(None) if rows is None else rows,
+        )
+        offset = None if data.offset is None else data.offset[own]
+        return PathSolver(design, data.y[own], offset, data.family, self.objective)
 
     def grid(self, solver: PathSolver) -> Floats:
         """Return the alphas to solve for. If no column can ever enter, the top is taken as 1."""

@@ -68,11 +68,11 @@ def _fold_error(
     plan: Plan, tuner: Tuner, alphas: Floats, paused: dict[int, PathSolver | Checkpoint], fold: Fold
 ) -> Floats:
     X, start = tuner.data.X, paused.get(fold.number)
-    solver = start if isinstance(start, PathSolver) else plan.solver(tuner.data.take(fold.train))
+    solver = start if isinstance(start, PathSolver) else plan.solver(tuner.data, fold.train)
     if isinstance(start, Checkpoint):
         solver.resume(start)
     plan.follow(solver, alphas)
-    # A solver holds a copy of its rows, so only small ones wait whole for a longer grid.
+    # A solver holds copies of many columns, so only small ones wait whole for a longer grid.
     small = np.prod(X.shape) * len(tuner.folds) <= _MOST_WAITING
     fits, paused[fold.number] = solver.fits(), solver if small else solver.checkpoint()
     warn_if_unconverged(fits, plan.tol, f" in fold {fold.number}")
