@@ -302,7 +302,15 @@ def test_the_reported_residual_is_the_true_one(penalty):
     options = {"penalty": penalty, "family": "poisson", "groups": groups_for(penalty, groups)}
     path = sf.fit_path(X, y, tol=1e-2, **options)
     _, true = score_path(X, y, path.alphas, path.coefs, path.intercepts, **options)
-    assert (true <= 5 * path.kkt + 1e-7).all()
+    assert (true <= 1.001 * path.kkt + 1e-7).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_reported_residual_allows_for_an_inexact_intercept(seed):
+    X, y, groups = make_problem("poisson", n=300, seed=seed, correlation=0.8)
+    options = {"penalty": "composite_mcp", "groups": groups, "family": "poisson"}
+    path = sf.fit_path(100 * X, y, standardize=False, **options)
+    assert residual_of(path, 100 * X, y, standardize=False, **options) <= 1.001 * path.kkt.max()
 
 
 def test_the_oracle_notices_a_wrong_fit():

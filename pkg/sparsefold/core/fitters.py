@@ -150,7 +150,7 @@ class NewtonFitter:
         self.least_loss = self.weights @ (family.loss(y, offset) - family.deviance(y, offset) / 2)
         self.accuracy = working.everything.accuracy.min(initial=1)
         self.quadratic: Quadratic | None = None
-        self.model_weights, self.model_means = self.weights, np.empty(0)
+        self.model_weights, self.model_means, self.leak = self.weights, np.empty(0), 1.0
         self.scores: list[Floats] = []
         start = family.link(self.weights @ y) - self.weights @ offset if working.centred else 0.0
         self.restart(working.coef, curvature * start)
@@ -201,7 +201,9 @@ class NewtonFitter:
             if drift < (0.15 if old.form == GRAM else 0.1):
                 return old
         self.quadratic, self.model_means = self.working.reweighted(weights, not stalled)
-        self.model_weights = weights
+        self.model_weights, starts = weights, self.working.blocks.starts[:-1]
+        # An error in the intercept's equation shows in each block's pull, times the block's means.
+        self.leak = np.add.reduceat(self.model_means**2, starts).max(initial=1) ** 0.5
         return self.quadratic
 
     def _step(
@@ -218,7 +220,7 @@ class NewtonFitter:
         problem = self.penalty, working.blocks, quadratic, working.space, working.support
         moved = coef.copy()
         worst, old, new = self.inner.improve(*problem, moved, state, alpha, tol, 0.01)
-        worst += abs(imbalance) / max(alpha * tol * self.accuracy, self.rounding)
+        worst += self.leak * abs(imbalance) / max(alpha * tol * self.accuracy, self.rounding)
         shift = imbalance / total - (moved - coef) @ self.model_means
         return moved, shift, worst, (old, new)
 
