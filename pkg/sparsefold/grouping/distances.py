@@ -80,7 +80,7 @@ def binary_distances(bits: Bits, weights: Floats, metric: str) -> Floats:
         _counts_to_distances(tile, counted.ones[first], counted.ones[second], counted.total, code)
         return tile
 
-    return _fill(len(bits), 256, make_tile)
+    return _fill(len(bits), 512, make_tile)
 
 
 def distance_matrix(columns: Columns, chosen: Ints, metric: str) -> Floats:
