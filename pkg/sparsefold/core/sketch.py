@@ -26,6 +26,7 @@ from .vectors import aligned_zeros, dot
 
 # %% ../../../nbs/core/sketch.ipynb #b20b4b51
 _PIECE, _LENGTH = 512, 32_000
+_CHUNK = 1 << 16  # numbers rounded at a time, few enough to stay in the cache
 _RELATIVE_ERROR = (1 + _PIECE**0.5 / 2 / _LENGTH) ** 2 - 1
 
 
@@ -42,7 +43,7 @@ class Sketch:
         self.roots, n_pieces = np.sqrt(design.weights), -(-n_rows // _PIECE)
         self.shorts = np.empty((starts[-1], n_rows + -n_rows % 4), np.int16)
         self.units = np.empty((starts[-1], n_pieces))
-        chunks = np.flatnonzero(np.diff(starts[:-1] * n_rows >> 16, prepend=-1))
+        chunks = np.flatnonzero(np.diff(starts[:-1] * n_rows // _CHUNK, prepend=-1))
         for a, b in pairwise([*chunks, len(basis.sizes)]):
             columns = basis.columns[basis.column_starts[a] : basis.column_starts[b]]
             rows = to_working(basis, np.arange(a, b), design.gather(columns))
@@ -52,10 +53,8 @@ class Sketch:
         """Return Z'v, with a column for each row v of `vectors`."""
         panels = -(-len(vectors) // 8)
         shorts = np.zeros((8 * panels, self.shorts.shape[1]), np.int16)
-        units, out = (
-            np.zeros((8 * panels, len(self.units.T))),
-            np.empty((len(self.units), len(vectors))),
-        )
+        units = np.zeros((8 * panels, self.units.shape[1]))
+        out = np.empty((len(self.units), len(vectors)))
         _round_rows(np.array(vectors, order="C"), 1 / self.roots, shorts, units)
         words = aligned_zeros(shorts.size // 4).view(np.uint64).reshape(panels, -1, 8)
         words[:] = shorts.view(np.uint64).reshape(panels, 8, -1).transpose(0, 2, 1)
