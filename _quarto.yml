@@ -76,71 +76,71 @@ website:
       - section: Models
         contents:
           - section: Sparse regression and classification
-            href: models/glm.ipynb
+            href: models/glm/estimators.ipynb
             contents:
-              - models/fit_path.ipynb
+              - models/glm/fit_path.ipynb
           - section: VISA and VISA-Net
-            href: models/visa.ipynb
+            href: models/visa/estimator.ipynb
             contents:
-              - models/visa_stages.ipynb
-              - models/visa_homotopy.ipynb
-              - models/visa_dual.ipynb
-              - models/visa_path.ipynb
+              - models/visa/stages.ipynb
+              - models/visa/homotopy.ipynb
+              - models/visa/dual.ipynb
+              - models/visa/path.ipynb
           - section: Fusion group regression
-            href: models/fusion.ipynb
+            href: models/subset/fusion.ipynb
             contents:
-              - models/fusion_projection.ipynb
-              - models/fusion_polish.ipynb
-              - models/swaps.ipynb
-              - models/fusion_search.ipynb
+              - models/subset/projection.ipynb
+              - models/subset/polish.ipynb
+              - models/subset/swaps.ipynb
+              - models/subset/local_search.ipynb
           - section: Best subset
-            href: models/best_subset.ipynb
+            href: models/subset/best_subset.ipynb
             contents:
-              - models/subset_problem.ipynb
-              - models/mixed_integer.ipynb
-              - models/subset_model.ipynb
+              - models/subset/problem.ipynb
+              - models/subset/mixed_integer.ipynb
+              - models/subset/base.ipynb
           - section: Varying coefficients
-            href: models/varying.ipynb
+            href: models/varying/estimators.ipynb
             contents:
-              - models/varying_basis.ipynb
-              - models/varying_penalty.ipynb
-              - models/varying_design.ipynb
-              - models/varying_refit.ipynb
-              - models/varying_problem.ipynb
-              - models/varying_curves.ipynb
-              - models/varying_search.ipynb
-              - models/varying_results.ipynb
+              - models/varying/basis.ipynb
+              - models/varying/penalty.ipynb
+              - models/varying/design.ipynb
+              - models/varying/refit.ipynb
+              - models/varying/problem.ipynb
+              - models/varying/curves.ipynb
+              - models/varying/search.ipynb
+              - models/varying/results.ipynb
           - section: Several binary outcomes
-            href: models/bernoulli.ipynb
+            href: models/bernoulli/estimator.ipynb
             contents:
-              - models/bernoulli_likelihood.ipynb
-              - models/bernoulli_outcomes.ipynb
-              - models/bernoulli_problem.ipynb
-              - models/bernoulli_path.ipynb
-              - models/bernoulli_criteria.ipynb
-              - models/bernoulli_search.ipynb
+              - models/bernoulli/likelihood.ipynb
+              - models/bernoulli/outcomes.ipynb
+              - models/bernoulli/problem.ipynb
+              - models/bernoulli/path.ipynb
+              - models/bernoulli/criteria.ipynb
+              - models/bernoulli/search.ipynb
       - section: Tools
         contents:
           - section: Stability selection
-            href: tools/stability.ipynb
+            href: evidence/stability.ipynb
             contents:
-              - tools/half_samples.ipynb
+              - evidence/half_samples.ipynb
           - section: Comparing estimators
-            href: tools/comparison.ipynb
+            href: evidence/comparison.ipynb
             contents:
-              - tools/wrappers.ipynb
+              - evidence/wrappers.ipynb
           - section: Exploring a model
-            href: tools/explorer.ipynb
+            href: widgets/explorer.ipynb
             contents:
-              - tools/controls.ipynb
-              - tools/exploration.ipynb
-              - tools/panel.ipynb
-          - tools/penalty_explorer.ipynb
-          - tools/plots.ipynb
-          - tools/datasets.ipynb
-          - tools/simulations.ipynb
-          - tools/demo.ipynb
-          - tools/cli.ipynb
+              - widgets/controls.ipynb
+              - widgets/exploration.ipynb
+              - widgets/panel.ipynb
+          - widgets/penalty_explorer.ipynb
+          - widgets/plots.ipynb
+          - datasets/real.ipynb
+          - datasets/simulated.ipynb
+          - demo.ipynb
+          - cli.ipynb
       - section: Studies
         contents:
           - guides/papers.ipynb
@@ -159,59 +159,59 @@ website:
         contents:
           - section: Input
             contents:
-              - core/data.ipynb
-              - core/encoding.ipynb
-              - core/groups.ipynb
-              - core/twins.ipynb
-              - core/options.ipynb
+              - inputs/data.ipynb
+              - inputs/encoding.ipynb
+              - inputs/groups.ipynb
+              - engine/designs/twins.ipynb
+              - support/options.ipynb
           - section: The objective
             contents:
-              - core/families.ipynb
-              - core/penalty.ipynb
-              - core/callbacks.ipynb
-              - core/bundles.ipynb
-              - core/objective.ipynb
-              - core/basis.ipynb
+              - families/base.ipynb
+              - engine/inner/penalty.ipynb
+              - engine/compiled/callbacks.ipynb
+              - engine/compiled/bundles.ipynb
+              - engine/path/objective.ipynb
+              - engine/designs/basis.ipynb
           - section: The solver
             contents:
-              - core/solver.ipynb
-              - core/working_set.ipynb
-              - core/fitters.ipynb
-              - core/quadratic.ipynb
-              - core/sweeps.ipynb
-              - core/descent.ipynb
-              - core/newton.ipynb
-              - core/cholesky.ipynb
+              - engine/path/solver.ipynb
+              - engine/path/working_set.ipynb
+              - engine/path/fitters.ipynb
+              - engine/inner/quadratic.ipynb
+              - engine/inner/sweeps.ipynb
+              - engine/inner/descent.ipynb
+              - engine/inner/newton.ipynb
+              - engine/linalg/cholesky.ipynb
           - section: Penalties on ranks
             contents:
-              - core/ranks.ipynb
-              - core/isotonic.ipynb
-              - core/rank_descent.ipynb
-              - core/clusters.ipynb
+              - engine/inner/ranks.ipynb
+              - engine/linalg/isotonic.ipynb
+              - engine/inner/rank_descent.ipynb
+              - engine/inner/clusters.ipynb
           - section: Arithmetic
             contents:
-              - core/moments.ipynb
-              - core/designs.ipynb
-              - core/bits.ipynb
-              - core/counts.ipynb
-              - core/packed_groups.ipynb
-              - core/products.ipynb
-              - core/sketch.ipynb
-              - core/vectors.ipynb
-              - core/lanes.ipynb
-              - core/jit.ipynb
-              - core/indexing.ipynb
+              - engine/linalg/moments.ipynb
+              - engine/designs/base.ipynb
+              - engine/linalg/bits.ipynb
+              - engine/linalg/counts.ipynb
+              - engine/inner/packed_groups.ipynb
+              - engine/linalg/products.ipynb
+              - engine/designs/sketch.ipynb
+              - engine/linalg/vectors.ipynb
+              - engine/compiled/lanes.ipynb
+              - engine/compiled/jit.ipynb
+              - engine/compiled/indexing.ipynb
           - section: Tuning and results
             contents:
-              - core/tuning.ipynb
-              - core/folds.ipynb
-              - core/parallel.ipynb
-              - core/estimator.ipynb
-              - core/path.ipynb
-              - core/drawing.ipynb
-              - core/text.ipynb
+              - tuning/search.ipynb
+              - tuning/folds.ipynb
+              - support/parallel.ipynb
+              - models/base.ipynb
+              - models/glm/path.ipynb
+              - support/drawing.ipynb
+              - support/text.ipynb
           - section: This site
             contents:
-              - tools/docs.ipynb
+              - docs.ipynb
               - tools/reference.ipynb
               - tools/site.ipynb

@@ -10,7 +10,7 @@ import pytest
 
 TESTS = Path(__file__).parent
 NBS = TESTS.parent / "nbs"
-NOTEBOOKS = sorted([*NBS.glob("*.ipynb"), *NBS.glob("[!._]*/*.ipynb")])
+NOTEBOOKS = sorted(path for path in NBS.rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts)
 each_notebook = pytest.mark.parametrize(
     "path", NOTEBOOKS, ids=lambda path: path.relative_to(NBS).with_suffix("").as_posix()
 )

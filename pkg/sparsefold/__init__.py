@@ -11,26 +11,26 @@ __version__ = "0.1.0"
 
 _PACKAGES = "datasets", "penalties", "studies"
 _HOMES = {
-    "SparseRegressor": "models.glm",
-    "SparseClassifier": "models.glm",
-    "fit_path": "models.fit_path",
-    "RegularizationPath": "core.path",
+    "SparseRegressor": "models.glm.estimators",
+    "SparseClassifier": "models.glm.estimators",
+    "fit_path": "models.glm.fit_path",
+    "RegularizationPath": "models.glm.path",
     "HierarchicalGroups": "grouping.hierarchical",
     "KModesGroups": "grouping.kmodes",
     "BayesianGroups": "grouping.bayesian",
     "CorrelationGroups": "grouping.correlation",
-    "visa_path": "models.visa_path",
-    "VisaRegressor": "models.visa",
-    "FusionGroupRegressor": "models.fusion",
-    "BestSubsetRegressor": "models.best_subset",
-    "VaryingCoefficientRegressor": "models.varying",
-    "VaryingCoefficientClassifier": "models.varying",
-    "MultivariateBernoulliClassifier": "models.bernoulli",
-    "StabilitySelection": "tools.stability",
-    "compare": "tools.comparison",
-    "explore": "tools.explorer",
-    "explore_penalties": "tools.penalty_explorer",
-    "plot_penalty": "tools.plots",
+    "visa_path": "models.visa.path",
+    "VisaRegressor": "models.visa.estimator",
+    "FusionGroupRegressor": "models.subset.fusion",
+    "BestSubsetRegressor": "models.subset.best_subset",
+    "VaryingCoefficientRegressor": "models.varying.estimators",
+    "VaryingCoefficientClassifier": "models.varying.estimators",
+    "MultivariateBernoulliClassifier": "models.bernoulli.estimator",
+    "StabilitySelection": "evidence.stability",
+    "compare": "evidence.comparison",
+    "explore": "widgets.explorer",
+    "explore_penalties": "widgets.penalty_explorer",
+    "plot_penalty": "widgets.plots",
 }
 __all__ = [*_HOMES, *_PACKAGES]
 
@@ -39,7 +39,7 @@ def __getattr__(name: str) -> Any:
     if name in _PACKAGES:
         return import_module(f"{__name__}.{name}")
     if name in _HOMES:
-        from sparsefold.core.jit import rare_garbage_collection
+        from sparsefold.engine.compiled.jit import rare_garbage_collection
 
         with rare_garbage_collection():
             return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

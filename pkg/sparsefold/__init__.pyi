@@ -1,26 +1,26 @@
 from . import datasets as datasets
 from . import penalties as penalties
 from . import studies as studies
-from .core.path import RegularizationPath as RegularizationPath
+from .models.glm.path import RegularizationPath as RegularizationPath
 from .grouping.bayesian import BayesianGroups as BayesianGroups
 from .grouping.correlation import CorrelationGroups as CorrelationGroups
 from .grouping.hierarchical import HierarchicalGroups as HierarchicalGroups
 from .grouping.kmodes import KModesGroups as KModesGroups
-from .models.bernoulli import MultivariateBernoulliClassifier as MultivariateBernoulliClassifier
-from .models.best_subset import BestSubsetRegressor as BestSubsetRegressor
-from .models.fit_path import fit_path as fit_path
-from .models.fusion import FusionGroupRegressor as FusionGroupRegressor
-from .models.glm import SparseClassifier as SparseClassifier
-from .models.glm import SparseRegressor as SparseRegressor
-from .models.varying import VaryingCoefficientClassifier as VaryingCoefficientClassifier
-from .models.varying import VaryingCoefficientRegressor as VaryingCoefficientRegressor
-from .models.visa import VisaRegressor as VisaRegressor
-from .models.visa_path import visa_path as visa_path
-from .tools.comparison import compare as compare
-from .tools.explorer import explore as explore
-from .tools.penalty_explorer import explore_penalties as explore_penalties
-from .tools.plots import plot_penalty as plot_penalty
-from .tools.stability import StabilitySelection as StabilitySelection
+from .models.bernoulli.estimator import MultivariateBernoulliClassifier as MultivariateBernoulliClassifier
+from .models.subset.best_subset import BestSubsetRegressor as BestSubsetRegressor
+from .models.glm.fit_path import fit_path as fit_path
+from .models.subset.fusion import FusionGroupRegressor as FusionGroupRegressor
+from .models.glm.estimators import SparseClassifier as SparseClassifier
+from .models.glm.estimators import SparseRegressor as SparseRegressor
+from .models.varying.estimators import VaryingCoefficientClassifier as VaryingCoefficientClassifier
+from .models.varying.estimators import VaryingCoefficientRegressor as VaryingCoefficientRegressor
+from .models.visa.estimator import VisaRegressor as VisaRegressor
+from .models.visa.path import visa_path as visa_path
+from .evidence.comparison import compare as compare
+from .widgets.explorer import explore as explore
+from .widgets.penalty_explorer import explore_penalties as explore_penalties
+from .widgets.plots import plot_penalty as plot_penalty
+from .evidence.stability import StabilitySelection as StabilitySelection
 
 __version__: str
 __all__: list[str]

@@ -19,10 +19,10 @@ import sparsefold as sf
 # %% ../../nbs/tools/reference.ipynb #cf2b286d
 _SECTIONS = {
     "models": "Models",
-    "core": "Models",
     "grouping": "Groupers",
     "penalties": "Penalties",
-    "tools": "Tools",
+    "evidence": "Evidence",
+    "widgets": "Explorers",
     "datasets": "Data sets",
     "studies": "Studies",
 }

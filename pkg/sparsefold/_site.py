@@ -54,7 +54,7 @@ def link_names(cell: Any) -> None:
         name = full_names.get(name, name)
         if name not in public_objects():
             return span[0]
-        return f"[{span[0]}](/reference.ipynb#{name}){{.api}}"
+        return f"[{span[0]}](../../../reference.ipynb#{name}){{.api}}"
 
     if cell.cell_type == "markdown":
         cell.source = _CODE_SPAN.sub(link, cell.source)

@@ -16,11 +16,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from ..core.drawing import get_axes
-from ..core.jit import Ints
-from ..core.options import check_number
-from ..core.text import as_typed
 from .columns import Columns
+from ..support.arrays import Ints
+from ..support.drawing import get_axes
+from ..support.options import check_number
+from ..support.text import as_typed
 
 # %% ../../../nbs/grouping/base.ipynb #c0b69e8a
 def check_count(n_groups: Any) -> int | None:

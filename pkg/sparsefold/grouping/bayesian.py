@@ -12,14 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from ..core.bits import Bits, unpack_columns
-from ..core.jit import Floats, Ints
-from ..core.options import check_number
-from ..core.parallel import progress
+from ..engine.linalg.bits import Bits, unpack_columns
 from .base import Grouper, check_count, make_generator, place_constants
 from .columns import Columns
 from .gibbs import PartitionChain
 from .modes import ModeSearch
+from ..support.arrays import Floats, Ints
+from ..support.options import check_number
+from ..support.parallel import progress
 
 # %% ../../../nbs/grouping/bayesian.ipynb #940fa061
 def _over_split(

@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..core.bits import Bits, count_ones, pack_columns, packed_product
-from ..core.counts import shared_counts
-from ..core.data import Data, check_predictors, check_weights
-from ..core.designs import Design, make_design
-from ..core.families import Gaussian
-from ..core.jit import Floats, Ints, lean_kernel
-from ..core.twins import find_twins
+from ..engine.compiled.jit import lean_kernel
+from ..engine.designs.base import Design, make_design
+from ..engine.designs.twins import find_twins
+from ..engine.linalg.bits import Bits, count_ones, pack_columns, packed_product
+from ..engine.linalg.counts import shared_counts
+from ..families.base import Gaussian
+from ..inputs.data import Data, check_predictors, check_weights
+from ..support.arrays import Floats, Ints
 
 # %% ../../../nbs/grouping/columns.ipynb #7e12cc2e
 class WeightedBits:

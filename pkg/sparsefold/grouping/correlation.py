@@ -8,11 +8,12 @@ __all__ = ['CorrelationGroups']
 # %% ../../../nbs/grouping/correlation.ipynb #cad7f468
 import numpy as np
 
-from ..core.jit import Floats, Ints, inner_kernel, lean_kernel
-from ..core.options import check_flag, check_number
-from ..core.parallel import progress
+from ..engine.compiled.jit import inner_kernel, lean_kernel
 from .base import Grouper
 from .columns import Columns
+from ..support.arrays import Floats, Ints
+from ..support.options import check_flag, check_number
+from ..support.parallel import progress
 
 # %% ../../../nbs/grouping/correlation.ipynb #b940008d
 @inner_kernel

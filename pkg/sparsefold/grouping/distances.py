@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.bits import Bits
-from ..core.jit import Floats, Ints, lean_kernel
-from ..core.options import check_choice
-from ..core.parallel import progress
+from ..engine.compiled.jit import lean_kernel
+from ..engine.linalg.bits import Bits
 from .columns import Columns, Distinct, WeightedBits, distinct_directions
+from ..support.arrays import Floats, Ints
+from ..support.options import check_choice
+from ..support.parallel import progress
 
 # %% ../../../nbs/grouping/distances.ipynb #426896d5
 METRICS = ("jaccard", "hamming", "rogerstanimoto", "correlation")

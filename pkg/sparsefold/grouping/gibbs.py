@@ -9,7 +9,8 @@ __all__ = ['PartitionChain']
 import numpy as np
 from scipy.special import betaln, gammaln
 
-from ..core.jit import Floats, Ints, inner_kernel, kernel, lean_kernel
+from ..engine.compiled.jit import inner_kernel, kernel, lean_kernel
+from ..support.arrays import Floats, Ints
 
 # %% ../../../nbs/grouping/gibbs.ipynb #58537a5e
 _EMPTY, _LEFT, _RIGHT, _BOTH, _FIRST = range(5)  # four working slots come before the groups

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import leaves_list
 
-from ..core.jit import Floats, Ints
-from ..core.options import check_choice, check_number
 from .base import Grouper, attainable, check_count, place_constants
 from .columns import Columns
 from .distances import check_metric, distance_matrix, distinct_under
 from .trees import LINKAGES, build_tree, cut_tree, silhouettes
+from ..support.arrays import Floats, Ints
+from ..support.options import check_choice, check_number
 
 # %% ../../../nbs/grouping/hierarchical.ipynb #e8d08d24
 def choose_count(distances: Floats, tree: Floats, copies: Ints) -> tuple[int, Floats]:

@@ -10,11 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.bits import Bits, pack_columns
-from ..core.encoding import as_dense
-from ..core.jit import Floats, Ints
-from ..core.options import check_number
-from ..core.parallel import progress
+from ..engine.linalg.bits import Bits, pack_columns
 from sparsefold.grouping.base import (
     Grouper,
     attainable,
@@ -27,6 +23,9 @@ from .distances import binary_distances
 from .hierarchical import choose_count
 from .modes import ModeSearch
 from .trees import build_tree, cut_tree
+from ..support.arrays import Floats, Ints, as_dense
+from ..support.options import check_number
+from ..support.parallel import progress
 
 # %% ../../../nbs/grouping/kmodes.ipynb #1ab3b7d2
 def _best_start(

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core.bits import Bits, popcount
-from ..core.jit import Floats, Ints, inner_kernel, lean_kernel
+from ..engine.compiled.jit import inner_kernel, lean_kernel
+from ..engine.linalg.bits import Bits, popcount
 from .columns import WeightedBits
+from ..support.arrays import Floats, Ints
 
 # %% ../../../nbs/grouping/modes.ipynb #e63befc6
 @inner_kernel

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['LINKAGES', 'build_tree', 'cut_tree', 'silhouettes']
 
-# %% ../../../nbs/grouping/trees.ipynb #0cbf458a
+# %% ../../../nbs/grouping/trees.ipynb #238e7393
 import numpy as np
 
-from ..core.jit import Floats, Ints, compact_kernel, inner_kernel, lean_kernel
+from ..engine.compiled.jit import compact_kernel, inner_kernel, lean_kernel
+from ..support.arrays import Floats, Ints
 
 # %% ../../../nbs/grouping/trees.ipynb #0a5a3968
 LINKAGES = ("single", "complete", "average")

@@ -3,7 +3,7 @@
 from importlib import import_module
 from pkgutil import iter_modules
 
-from ..core.penalty import Penalty
+from ..engine.inner.penalty import Penalty
 
 for _module in iter_modules(__path__):
     for _name, _member in vars(import_module(f"{__name__}.{_module.name}")).items():

@@ -8,10 +8,11 @@ __all__ = ['CompositeMCP']
 # %% ../../../nbs/penalties/composite_mcp.ipynb #42d782af
 import numpy as np
 
-from ..core.jit import Floats, Ints, lean_kernel
-from ..core.options import check_number
-from ..core.penalty import Penalty, nearest_for_size
+from ..engine.compiled.jit import lean_kernel
+from ..engine.inner.penalty import Penalty, nearest_for_size
 from .mcp import mcp_slope, mcp_value
+from ..support.arrays import Floats, Ints
+from ..support.options import check_number
 
 # %% ../../../nbs/penalties/composite_mcp.ipynb #319c66cd
 @lean_kernel

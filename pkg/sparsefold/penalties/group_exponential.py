@@ -8,9 +8,10 @@ __all__ = ['GroupExponential']
 # %% ../../../nbs/penalties/group_exponential.ipynb #c92afb80
 import numpy as np
 
-from ..core.jit import Floats, Ints, lean_kernel
-from ..core.options import check_number
-from ..core.penalty import Penalty, nearest_for_size
+from ..engine.compiled.jit import lean_kernel
+from ..engine.inner.penalty import Penalty, nearest_for_size
+from ..support.arrays import Floats, Ints
+from ..support.options import check_number
 
 # %% ../../../nbs/penalties/group_exponential.ipynb #3b57c46e
 @lean_kernel

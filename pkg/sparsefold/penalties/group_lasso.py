@@ -8,9 +8,11 @@ __all__ = ['GroupLasso']
 # %% ../../../nbs/penalties/group_lasso.ipynb #b22ab2e0
 import numpy as np
 
-from ..core.jit import Floats, Ints, lean_kernel
-from ..core.options import check_flag
-from ..core.penalty import Penalty, nearest_for_norm, norm, set_norm
+from ..engine.compiled.jit import lean_kernel
+from ..engine.inner.penalty import Penalty, nearest_for_norm, set_norm
+from ..engine.linalg.vectors import norm
+from ..support.arrays import Floats, Ints
+from ..support.options import check_flag
 
 # %% ../../../nbs/penalties/group_lasso.ipynb #96f213f0
 @lean_kernel

@@ -8,10 +8,12 @@ __all__ = ['GroupMCP']
 # %% ../../../nbs/penalties/group_mcp.ipynb #fdde2754
 import numpy as np
 
-from ..core.jit import Floats, Ints, lean_kernel
-from ..core.options import check_number
-from ..core.penalty import Penalty, nearest_for_norm, norm, set_norm
+from ..engine.compiled.jit import lean_kernel
+from ..engine.inner.penalty import Penalty, nearest_for_norm, set_norm
+from ..engine.linalg.vectors import norm
 from .mcp import mcp_slope, mcp_threshold, mcp_value
+from ..support.arrays import Floats, Ints
+from ..support.options import check_number
 
 # %% ../../../nbs/penalties/group_mcp.ipynb #cdd12394
 @lean_kernel

@@ -8,10 +8,12 @@ __all__ = ['GroupSCAD']
 # %% ../../../nbs/penalties/group_scad.ipynb #b5b8f070
 import numpy as np
 
-from ..core.jit import Floats, Ints, lean_kernel
-from ..core.options import check_number
-from ..core.penalty import Penalty, nearest_for_norm, norm, set_norm
+from ..engine.compiled.jit import lean_kernel
+from ..engine.inner.penalty import Penalty, nearest_for_norm, set_norm
+from ..engine.linalg.vectors import norm
 from .scad import scad_slope, scad_threshold, scad_value
+from ..support.arrays import Floats, Ints
+from ..support.options import check_number
 
 # %% ../../../nbs/penalties/group_scad.ipynb #3c7a9d43
 @lean_kernel

@@ -10,11 +10,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..core import rank_descent
-from ..core.jit import Floats, Ints, kernel
-from ..core.options import check_number
-from ..core.penalty import Penalty, nearest_for_size
-from ..core.ranks import ranked_excess, ranked_sum
+from ..engine.compiled.jit import kernel
+from ..engine.inner import rank_descent
+from ..engine.inner.penalty import Penalty, nearest_for_size
+from ..engine.inner.ranks import ranked_excess, ranked_sum
+from ..support.arrays import Floats, Ints
+from ..support.options import check_number
 
 # %% ../../../nbs/penalties/horses.ipynb #fb73f907
 @kernel

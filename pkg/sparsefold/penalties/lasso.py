@@ -8,8 +8,9 @@ __all__ = ['Lasso']
 # %% ../../../nbs/penalties/lasso.ipynb #9434f7ed
 import numpy as np
 
-from ..core.jit import Floats, lean_kernel
-from ..core.penalty import Penalty, nearest_for_size
+from ..engine.compiled.jit import lean_kernel
+from ..engine.inner.penalty import Penalty, nearest_for_size
+from ..support.arrays import Floats
 
 # %% ../../../nbs/penalties/lasso.ipynb #a4870db1
 @lean_kernel

@@ -8,9 +8,10 @@ __all__ = ['mcp_value', 'mcp_slope', 'mcp_threshold', 'MCP']
 # %% ../../../nbs/penalties/mcp.ipynb #89dfe8d5
 import numpy as np
 
-from ..core.jit import Floats, Ints, inlined_kernel, lean_kernel
-from ..core.options import check_number
-from ..core.penalty import Penalty, nearest_for_size
+from ..engine.compiled.jit import inlined_kernel, lean_kernel
+from ..engine.inner.penalty import Penalty, nearest_for_size
+from ..support.arrays import Floats, Ints
+from ..support.options import check_number
 
 # %% ../../../nbs/penalties/mcp.ipynb #dddb7e0f
 @inlined_kernel

@@ -8,10 +8,11 @@ __all__ = ['scad_value', 'scad_slope', 'scad_threshold', 'SCAD']
 # %% ../../../nbs/penalties/scad.ipynb #5899f0f3
 import numpy as np
 
-from ..core.jit import Floats, Ints, inlined_kernel, lean_kernel
-from ..core.options import check_number
-from ..core.penalty import Penalty, nearest_for_size
+from ..engine.compiled.jit import inlined_kernel, lean_kernel
+from ..engine.inner.penalty import Penalty, nearest_for_size
 from .mcp import mcp_slope, mcp_threshold, mcp_value
+from ..support.arrays import Floats, Ints
+from ..support.options import check_number
 
 # %% ../../../nbs/penalties/scad.ipynb #50142979
 @inlined_kernel

@@ -8,9 +8,11 @@ __all__ = ['SparseGroupLasso']
 # %% ../../../nbs/penalties/sparse_group_lasso.ipynb #81cc19fe
 import numpy as np
 
-from ..core.jit import Floats, Ints, lean_kernel
-from ..core.options import check_number
-from ..core.penalty import Penalty, nearest_for_size, norm, set_norm
+from ..engine.compiled.jit import lean_kernel
+from ..engine.inner.penalty import Penalty, nearest_for_size, set_norm
+from ..engine.linalg.vectors import norm
+from ..support.arrays import Floats, Ints
+from ..support.options import check_number
 
 # %% ../../../nbs/penalties/sparse_group_lasso.ipynb #480c0416
 @lean_kernel

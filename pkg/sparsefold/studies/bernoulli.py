@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ..datasets import make_multivariate_bernoulli
-from ..models.bernoulli import MultivariateBernoulliClassifier
+from ..models.bernoulli.estimator import MultivariateBernoulliClassifier
 from .runner import run_study
 
 # %% ../../../nbs/studies/bernoulli.ipynb #04a22d6d

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.options import check_choice
 from ..datasets.simulated import make_binary_covariates
 from ..grouping.bayesian import BayesianGroups
 from ..grouping.hierarchical import HierarchicalGroups
 from ..grouping.kmodes import KModesGroups
-from ..models.glm import SparseRegressor
+from ..models.glm.estimators import SparseRegressor
 from .runner import run_study
+from ..support.options import check_choice
 
 # %% ../../../nbs/studies/binary_covariates.ipynb #556608c8
 PENALTIES = ("composite_mcp", "group_exponential", "group_lasso", "group_mcp", "group_scad")

@@ -13,17 +13,17 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ..core.jit import Floats
-from ..core.options import check_choice
 from ..datasets import make_fusion
 from ..grouping.correlation import CorrelationGroups
-from ..models.best_subset import BestSubsetRegressor
-from ..models.fit_path import fit_path
-from ..models.fusion import FusionGroupRegressor
+from ..models.glm.fit_path import fit_path
+from ..models.subset.best_subset import BestSubsetRegressor
+from ..models.subset.fusion import FusionGroupRegressor
 from ..penalties.horses import HORSES
 from ..penalties.oscar import OSCAR
 from ..penalties.sparse_group_lasso import SparseGroupLasso
 from .runner import run_study, summarize
+from ..support.arrays import Floats
+from ..support.options import check_choice
 
 # %% ../../../nbs/studies/fusion.ipynb #5a3248e8
 _GRID: dict[str, Any] = {"alphas": 20, "alpha_min_ratio": 10**-2.5}

@@ -20,10 +20,10 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from ..core.options import check_choice, check_number
-from ..core.parallel import parallel_map
 from .identity import identify
 from .store import Rows, Store
+from ..support.options import check_choice, check_number
+from ..support.parallel import parallel_map
 
 # %% ../../../nbs/studies/runner.ipynb #7bead318
 def _plain(name: Any, value: Any, taken: Iterable[str]) -> Any:

@@ -14,14 +14,17 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
-from ..core.data import check_data
-from ..core.families import get_family
-from ..core.jit import Floats
 from ..datasets import make_varying_coefficients
-from ..models.varying import VaryingCoefficientClassifier, VaryingCoefficientRegressor
-from ..models.varying_basis import make_spline
-from ..models.varying_refit import refit
+from ..families.base import get_family
+from ..inputs.data import check_data
+from ..models.varying.basis import make_spline
+from sparsefold.models.varying.estimators import (
+    VaryingCoefficientClassifier,
+    VaryingCoefficientRegressor,
+)
+from ..models.varying.refit import refit
 from .runner import run_study
+from ..support.arrays import Floats
 
 # %% ../../../nbs/studies/varying_coefficients.ipynb #3a5968a9
 _GRID = np.linspace(0, 1, 101)

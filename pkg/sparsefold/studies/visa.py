@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.options import check_choice
 from ..datasets import make_visa, make_visa_groups
-from ..models.visa import VisaRegressor
+from ..models.visa.estimator import VisaRegressor
 from .runner import run_study, summarize
+from ..support.options import check_choice
 
 # %% ../../../nbs/studies/visa.ipynb #9fa46bc8
 _TABLE_1: dict[str, dict[str, Any]] = {

@@ -1,0 +1,174 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from matplotlib.figure import Figure
+from scipy import sparse
+from sklearn.linear_model import Lasso, lars_path
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import sparsefold as sf
+from sparsefold.evidence.half_samples import PathChooser
+from sparsefold.evidence.stability import _complementary_halves
+from sparsefold.families.base import Binomial, Gaussian
+from sparsefold.inputs.data import check_data
+
+X, y, _ = sf.datasets.make_binary_covariates(n_samples=200, n_features=60, effect=1.5)
+
+
+def select(X, y, model=None, *, n_resamples=20, fit=None, **options):
+    model = sf.SparseRegressor(**options) if model is None else model
+    return sf.StabilitySelection(model, n_resamples=n_resamples).fit(X, y, **(fit or {}))
+
+
+def test_a_half_sample_selects_the_first_to_enter_the_exact_lasso_path():
+    X, y, _ = sf.datasets.make_visa(n_samples=120)
+    rows = np.arange(0, 120, 2)
+    scaled = (X[rows] - X[rows].mean(axis=0)) / X[rows].std(axis=0)
+    _, entered, _ = lars_path(scaled, y[rows] - y[rows].mean(), method="lasso", max_iter=5)
+    chooser = PathChooser(sf.SparseRegressor(), check_data(X, y, Gaussian()))
+    assert sorted(chooser.choose(0.1, rows)) == sorted(entered)
+
+
+def test_halves_are_complementary_and_keep_subjects_whole():
+    subjects = np.arange(200) // 5
+    halves = _complementary_halves(check_data(X, y > 4, Binomial(), cv_groups=subjects), 10, 0)
+    assert len({half.tobytes() for half in halves}) == 10
+    for first, second in zip(halves[::2], halves[1::2], strict=True):
+        assert len(first) + len(second) == 200
+        assert set(subjects[first]).isdisjoint(subjects[second])
+
+
+def test_false_selections_stay_within_the_bound_and_strong_signals_are_found():
+    false, found = [], []
+    for seed in range(50):
+        X, y, truth = sf.datasets.make_binary_covariates(
+            n_samples=160, n_features=100, effect=1.5 * (seed % 2), random_state=seed
+        )
+        stable = select(X, y, n_resamples=10)
+        assert stable.max_selected_ == 7 == pytest.approx(stable.frequencies_.sum())
+        false.append(stable.get_support()[truth.coef == 0].sum())
+        found.extend(stable.get_support()[truth.coef != 0])
+    assert np.mean(false[::2]) <= 1 and np.mean(false[1::2]) <= 1 and np.mean(found) > 0.95
+
+
+@pytest.mark.parametrize("penalty", ["lasso", "composite_mcp"])
+def test_permeability_does_not_depend_on_column_order(penalty):
+    X, y = sf.datasets.load_permeability()
+    groups = None if penalty == "lasso" else sf.HierarchicalGroups()
+    forward, backward = (select(F, y, penalty=penalty, groups=groups) for F in (X, X.iloc[:, ::-1]))
+    assert "chem_fp_0006" in forward.get_feature_names_out()
+    assert np.array_equal(forward.frequencies_, backward.frequencies_[::-1])
+
+
+@pytest.mark.parametrize("penalty", ["lasso", "mcp", "group_lasso"])
+def test_twins_count_as_one(penalty):
+    plain = select(X, y, penalty=penalty)
+    twinned = select(np.c_[X, 1 - X[:, 0], 3 * X[:, 0], np.ones(200)], y, penalty=penalty)
+    assert twinned.n_candidates_ == 60
+    assert np.array_equal(twinned.frequencies_, np.r_[plain.frequencies_, 1, 1, 0])
+    assert twinned.summary()["twins"].to_dict() == {
+        "x0": ["x60", "x61"],
+        "x1": [],
+        "x2": [],
+        "x3": [],
+    }
+
+
+def test_twins_within_a_half_sample_are_selected_together_at_the_price_of_one():
+    copies = np.abs(X[:, [0]] - np.eye(200)[:, 100:120])
+    chooser = PathChooser(sf.SparseRegressor(), check_data(np.c_[X, copies], y, Gaussian()))
+    assert sorted(chooser.choose(4 / 60, np.arange(100))) == [0, 1, 2, 3, *range(60, 80)]
+
+
+def test_a_group_penalty_counts_groups():
+    groups = [f"g{j // 2}" for j in range(60)]
+    stable = select(X, y, penalty="group_mcp", groups=groups)
+    assert (stable.n_candidates_, stable.max_selected_) == (30, 3)
+    assert stable.group_frequencies_.sum() == pytest.approx(3)
+    assert np.array_equal(stable.group_frequencies_[groups], stable.frequencies_)
+    assert stable.get_support()[:4].all()
+
+
+def test_sparse_input_zero_weights_and_offsets():
+    expected = select(X, y).frequencies_
+    assert np.array_equal(select(sparse.csr_array(X), y).frequencies_, expected)
+    padded = select(
+        np.r_[X, X[:9]], np.r_[y, 99 * y[:9]], fit={"sample_weight": np.arange(209) < 200}
+    )
+    assert np.array_equal(padded.frequencies_, expected)
+    offset = 9 * X[:, 7]
+    assert np.array_equal(select(X, y + offset, fit={"offset": offset}).frequencies_, expected)
+    by_column = select(np.c_[offset, X], y + offset, offset_column=0)
+    assert np.array_equal(by_column.frequencies_, np.r_[1, expected])
+
+
+def test_penalty_factors_keep_and_exclude():
+    stable = select(X, y, penalty_factor={0: np.inf, 9: 0})
+    assert stable.frequencies_[[0, 9]].tolist() == [0, 1] and stable.n_candidates_ == 58
+    assert stable.group_frequencies_[["x0", "x9"]].tolist() == [0, 1]
+
+
+def test_classes_and_counts():
+    rng = np.random.default_rng(0)
+    labels = np.where(y > np.median(y), "yes", "no")
+    counts = rng.poisson(np.exp(0.7 * X[:, :4].sum(axis=1)))
+    for stable in select(X, labels, sf.SparseClassifier()), select(X, counts, family="poisson"):
+        assert stable.get_support(indices=True).tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame])
+def test_a_factor_with_a_rare_level_goes_through_a_pipeline(kind):
+    site = np.array(["rare", *"abc" * 67][:200])
+    frame = kind({"site": site.tolist(), **{f"a_${j}$": X[:, j] for j in range(60)}})
+    selector = sf.StabilitySelection(sf.SparseRegressor(penalty="group_lasso"), n_resamples=10)
+    pipeline = make_pipeline(selector, sf.SparseRegressor(alpha=0.01)).fit(
+        frame, y + 2 * (site == "a")
+    )
+    assert list(pipeline[-1].feature_names_in_) == ["site", *(f"a_${j}$" for j in range(4))]
+    figure = Figure()
+    labels = [text.get_text() for text in selector.plot(figure.subplots()).get_yticklabels()]
+    assert set(labels[:5]) == set(selector.summary().index[:5]) and "a_$0$" in labels
+    with pytest.raises(ValueError, match="same order"):
+        selector.transform(frame[frame.columns[::-1]])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        sf.BestSubsetRegressor(),
+        sf.FusionGroupRegressor(groups=np.arange(60) // 2, fusion=0, align_signs=False),
+    ],
+)
+def test_subset_models_are_limited_to_the_budget(model):
+    stable = select(X, y, model, n_resamples=10)
+    assert stable.get_support(indices=True).tolist() == [0, 1, 2, 3]
+    assert stable.frequencies_.sum() <= stable.max_selected_ + 1e-9
+
+
+def test_a_constant_response_selects_nothing():
+    stable = select(X, np.ones(200), n_resamples=2)
+    assert not stable.frequencies_.any() and stable.summary().empty
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"estimator": Lasso()}, "use SparseRegressor"),
+        ({"threshold": 0.5}, "threshold"),
+        ({"n_resamples": 5}, "even"),
+        ({"cv": [(range(120), range(100, 200))]}, "both sides"),
+        ({"estimator": sf.VisaRegressor()}, "VISA's first stage"),
+        ({"expected_false": 0.01}, "select none"),
+        ({"estimator": sf.SparseClassifier()}, "class True has 1 sample"),
+    ],
+)
+def test_bad_input(options, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        sf.StabilitySelection(**{"estimator": sf.SparseRegressor(), **options}).fit(X, y == y.max())
+
+
+@parametrize_with_checks([sf.StabilitySelection(sf.SparseRegressor(), n_resamples=2)])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
