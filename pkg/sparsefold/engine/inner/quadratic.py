@@ -14,8 +14,8 @@ import numpy as np
 
 from ..compiled.bundles import bundle
 from ..compiled.jit import compact_inlined, compact_inner, compact_kernel
-from ..designs.base import sparse_parts
 from .packed_groups import add_group_gradient, add_group_move
+from ..linalg.products import sparse_parts
 from sparsefold.engine.linalg.vectors import (
     add_rows,
     add_scaled,
@@ -197,7 +197,7 @@ def column_state(residual: Floats, last: float = 0.0) -> Floats:
 @compact_inlined
 def diagonal(quadratic: Quadratic, j: int) -> float:
     """Return H[j, j]."""
-    if quadratic.diagonal[j] < 0:
+    if quadratic.form != GRAM and quadratic.diagonal[j] < 0:
         total = 0.0
         if quadratic.form == DENSE:
             total = weighted_squares(quadratic.weights, quadratic.rows[j])
