@@ -57,6 +57,7 @@ class HORSES(Penalty):
     """
 
     name, scope = "horses", "all"
+    symmetric = False
     inner_solver: ClassVar = rank_descent
     value, subgradient, prox = _value, _subgradient, _prox
 

@@ -40,6 +40,7 @@ class Blocks(NamedTuple):
     has_prox: bool
     convex: bool
     concavity: float
+    symmetric: bool = True
 
 
 @compact_inlined

@@ -52,6 +52,7 @@ class Penalty(BaseEstimator):
     scope: ClassVar[str] = "column"
     selects_columns: ClassVar[bool] = True
     convex: ClassVar[bool] = True
+    symmetric: ClassVar[bool] = True
     orthonormalize = False
 
     value: ClassVar[Any]
