@@ -252,14 +252,13 @@ def test_an_array_given_to_a_model_of_a_frame_gets_a_warning():
 @each_model
 def test_a_changed_frame_is_never_predicted_silently(name):
     model, X, y = setting(name)
-    X.insert(0, "site", np.resize(["arm", "leg"], len(y)))
-    model.fit(X, y)
+    X.insert(0, "site", np.where((y > y.mean()) ^ (X.index % 5 == 0), "arm", "leg"))
+    assert_array_equal(model.fit(X, y).predict(X.iloc[:, ::-1].assign(z="?")), model.predict(X))
     changes = {
-        "same order": X.iloc[:, ::-1],
-        "Missing: .'c'": X.drop(columns="c"),
+        "Missing: .'a'": X.drop(columns="a"),
         "'site'.*'neck'": X.assign(site="neck"),
         "'b'.*NaN": X.assign(b=np.nan),
-        "'d'": X.assign(d=pd.Timestamp("2020")),
+        "'a'": X.assign(a=pd.Timestamp("2020")),
         "data frame": X.to_numpy(),
         "no rows": X[:0],
     }
