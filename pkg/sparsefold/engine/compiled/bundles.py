@@ -26,7 +26,8 @@ class _BundleType(types.Type):
 
     @property
     def key(self) -> Any:
-        return self.contents
+        # Code that was stored before the fields changed places must not match.
+        return self.contents, self.contents.fields
 
 
 def bundle(kind: type[_Tuple]) -> type[_Tuple]:

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['HAS_AVX512', 'load', 'load_like', 'store', 'prefetch', 'splat', 'splat_like', 'lane_count', 'as_doubles', 'total',
-           'any_larger', 'add_short_products', 'sum_of_halves', 'add_where']
+           'any_larger', 'popcount', 'add_short_products', 'sum_of_halves', 'add_where']
 
 # %% ../../../../nbs/engine/compiled/lanes.ipynb #5206c0c7
 import operator
@@ -82,8 +82,25 @@ def _mask(builder: Any, lanes: _Lanes, count: Any) -> tuple:
     return _INT32(lanes.dtype.bitwidth // 8), wanted
 
 
+def _check_bounds(context: Any, builder: Any, array_type: Any, lanes: _Lanes, given: Any) -> None:
+    """Under `NUMBA_BOUNDSCHECK`, raise if a lane that is not masked lies outside the array."""
+    if not context.enable_boundscheck:
+        return
+    array, start, count = given[:3]
+    room = builder.sub(context.make_array(array_type)(context, builder, array).nitems, start)
+    past_end = builder.and_(
+        *(builder.icmp_signed(">", n, room) for n in (count, _INT64(lanes.count)))
+    )
+    outside = builder.or_(past_end, builder.icmp_signed("<", start, _INT64(0)))
+    with builder.if_then(builder.and_(outside, builder.icmp_signed(">", count, _INT64(0)))):
+        message = f"lanes are out of bounds in {context.fndesc.qualname}"
+        context.call_conv.return_user_exc(builder, IndexError, (message,))
+
+
 def _read(context: Any, builder: Any, array_type: Any, lanes: _Lanes, given: Any) -> Any:
-    stored, (array, start, count) = _Lanes(array_type.dtype, lanes.count), given
+    _check_bounds(context, builder, array_type, lanes, given)
+    array, start, count = given
+    stored = _Lanes(array_type.dtype, lanes.count)
     place = _address(context, builder, array_type, array, start), *_mask(builder, stored, count)
     zeros = stored.vector(None)
     value = _call(builder, "llvm.masked.load.{}.p0", stored, stored.vector, *place, zeros)
@@ -115,11 +132,9 @@ def store(typing_context: Any, array: Any, start: Any, count: Any, lanes: Any) -
     """Write the first `count` lanes to an array of their type, at `start`."""
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        address, count, value = (
-            _address(context, builder, array, given[0], given[1]),
-            given[2],
-            given[3],
-        )
+        _check_bounds(context, builder, array, lanes, given)
+        target, start, count, value = given
+        address = _address(context, builder, array, target, start)
 
         def write(count: Any) -> None:
             place = address, *_mask(builder, lanes, count)
@@ -213,11 +228,11 @@ def total(typing_context: Any, lanes: Any) -> Any:
 
 @intrinsic
 def any_larger(typing_context: Any, lanes: Any, limits: Any) -> Any:
-    """Return whether any of eight floats is larger in size than its limit."""
+    """Return whether any of eight floats is larger in size than its limit, or is NaN."""
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         sizes = _call(builder, "llvm.fabs.{}", lanes, lanes.vector, given[0])
-        larger = builder.fcmp_ordered(">", sizes, given[1])
+        larger = builder.fcmp_unordered(">", sizes, given[1])
         return _call(builder, "llvm.vector.reduce.or.v8i1", lanes, ir.IntType(1), larger)
 
     return types.boolean(_DOUBLES, _DOUBLES), generate
@@ -229,6 +244,12 @@ def _split(builder: Any, words: Any, bits: int) -> Any:
 
 def _add_neighbours(builder: Any, vector: Any) -> Any:
     return builder.add(*(_pick(builder, vector, [*range(k, vector.type.count, 2)]) for k in (0, 1)))
+
+
+@intrinsic
+def popcount(typing_context: Any, word: Any) -> Any:
+    """Count the ones in a 64-bit word."""
+    return types.int64(types.uint64), lambda _, builder, __, given: builder.ctpop(*given)
 
 
 @intrinsic
