@@ -11,7 +11,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import sparsefold as sf
 from sparsefold.evidence.half_samples import PathChooser
 from sparsefold.evidence.stability import _complementary_halves
-from sparsefold.families.base import Binomial, Gaussian
+from sparsefold.families.binomial import Binomial
+from sparsefold.families.gaussian import Gaussian
 from sparsefold.inputs.data import check_data
 
 X, y, _ = sf.datasets.make_binary_covariates(n_samples=200, n_features=60, effect=1.5)

@@ -30,8 +30,9 @@ from sparsefold.evidence.wrappers import (
     keywords_for,
     with_declared_levels,
 )
-from ..families.base import Gaussian, check_vector
-from ..inputs.data import Data, check_data, check_length
+from ..families.gaussian import Gaussian
+from ..inputs.data import Data, check_data
+from ..inputs.rows import check_length, check_vector
 from ..support.arrays import Floats
 from ..support.parallel import parallel_map
 from ..support.text import as_typed

@@ -15,7 +15,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ..engine.designs.base import Design, make_design
+from ..engine.designs.base import Design
+from ..engine.designs.sources import as_source
 from ..engine.designs.twins import find_twins
 from ..inputs.data import Data
 from ..inputs.groups import Grouping, resolve_groups
@@ -62,16 +63,14 @@ class Chooser(ABC):
     """
 
     def __init__(self, data: Data, grouping: Grouping, factors: Floats, by_group: bool) -> None:
-        design = make_design(data.weighted_rows())
+        design = data.weighted_rows().design()
         self.grouping, self.by_group, self.twins = grouping, by_group, find_twins(design).leader
         self.always = factors == 0
         self.eligible = (design.scale > 0) & (factors > 0) & np.isfinite(factors)
         self.order = order = _canonical_order(design, grouping.codes)
         self.codes = pd.factorize(grouping.codes[order])[0]
-        self.data = replace(
-            data, X=data.X[:, order], bits=None if data.bits is None else data.bits[order]
-        )
-        self.n_candidates = int(self._label(make_design(self.data.weighted_rows())).max()) + 1
+        self.data = replace(data, source=as_source(data.source.matrix(order)))
+        self.n_candidates = int(self._label(self.data.weighted_rows().design()).max()) + 1
 
     def _label(self, design: Design) -> Ints:
         return label_candidates(
@@ -85,7 +84,7 @@ class Chooser(ABC):
     def choose(self, share: float, rows: Ints) -> Ints:
         """Return the columns that are selected on `rows`."""
         half = self.data.take(rows)
-        labels = self._label(make_design(half))
+        labels = self._label(half.design())
         budget = int(share * (labels.max() + 1) + 1e-9)
         chosen = np.isin(labels, self._rank(half, labels, budget)[:budget] if budget else [])
         if self.by_group:
@@ -132,12 +131,12 @@ class SubsetChooser(Chooser):
 
     def __init__(self, estimator: Any, data: Data) -> None:
         groups = getattr(estimator, "groups", None)
-        super().__init__(data, resolve_groups(groups, data), np.ones(data.X.shape[1]), False)
+        super().__init__(data, resolve_groups(groups, data), np.ones(data.shape[1]), False)
         fixed = {} if groups is None else {"groups": self.codes}
         self.estimator = clone(estimator).set_params(offset_column=None, **fixed)
 
     def _rank(self, half: Data, labels: Ints, budget: int) -> Ints:
         size = max(1, min(budget, int(half.n_effective) // 2))
         model = clone(self.estimator).set_params(max_features=size)
-        model.fit(half.X, half.y, half.weights, half.offset, half.cv_groups)
+        model.fit(half.source.matrix(), half.y, half.weights, half.offset, half.cv_groups)
         return _in_order_of_entry(np.abs(model.coef_)[None], labels)

@@ -18,10 +18,11 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .half_samples import Chooser, PathChooser, SubsetChooser
-from ..families.base import Family, Gaussian
+from ..families.gaussian import Gaussian
 from ..grouping.base import make_generator
 from ..inputs.data import Data
 from ..inputs.encoding import as_frame
+from ..inputs.family import Family
 from ..models.base import LinearModel, Model
 from ..models.glm.estimators import SparseClassifier, SparseRegressor
 from ..support.arrays import Floats, Ints

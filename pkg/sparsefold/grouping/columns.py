@@ -13,12 +13,13 @@ import numpy as np
 from scipy import sparse
 
 from ..engine.compiled.jit import lean_kernel
-from ..engine.designs.base import Design, make_design
+from ..engine.designs.base import Design
+from ..engine.designs.sources import as_source
 from ..engine.designs.twins import find_twins
 from ..engine.linalg.bits import Bits, count_ones, pack_columns, packed_product
 from ..engine.linalg.counts import shared_counts
-from ..families.base import Gaussian
-from ..inputs.data import Data, check_predictors, check_weights
+from ..inputs.data import check_predictors
+from ..inputs.rows import check_weights
 from ..support.arrays import Floats, Ints
 
 # %% ../../../nbs/grouping/columns.ipynb #7e12cc2e
@@ -153,31 +154,27 @@ class Columns:
     """
 
     def __init__(self, X: Any, sample_weight: Any = None) -> None:
-        matrix, bits, self.encoder = check_predictors(X)
+        source, self.encoder = check_predictors(X)
+        matrix = source.matrix()
         weights = check_weights(sample_weight, matrix.shape[0])
         numeric = np.flatnonzero(~np.isin(self.encoder.source, list(self.encoder.levels)))
         if not len(numeric):
             raise ValueError("X has only text or categorical columns. Code them as numbers.")
         if self.encoder.levels or not weights.all():
             matrix, weights = matrix[:, numeric][weights > 0], weights[weights > 0]
-            bits = None if sparse.issparse(matrix) else pack_columns(matrix)
-        self.X, self.weights, self._bits = matrix, weights, bits
+            source = as_source(matrix)
+        self.X, self.weights, self.source = matrix, weights, source
         self.names, self.positions = self.encoder.names[numeric], self.encoder.source[numeric]
 
     @cached_property
     def bits(self) -> Bits | None:
         """The packed columns, or None unless every value is 0 or 1."""
-        return pack_columns(self.X) if sparse.issparse(self.X) else self._bits
+        return self.source.bits()
 
     @cached_property
     def design(self) -> Design:
         """The centred columns."""
-        y = np.zeros(len(self.weights))
-        return make_design(
-            Data(
-                self.X, self._bits, y, self.weights, None, None, {}, None, Gaussian(), self.encoder
-            )
-        )
+        return self.source.design(self.weights)
 
     def correlations(self, first: Ints, second: Ints) -> Floats:
         """Return the weighted correlations of two sets of varying columns."""

@@ -73,7 +73,7 @@ def _labels_from_grouper(grouper: Any, data: Data) -> tuple[list, Any]:
     numeric = np.flatnonzero(~np.isin(encoder.source, list(encoder.levels)))
     if not len(numeric):
         return _with_singletons({}, encoder), None
-    X = data.X[:, numeric] if encoder.levels else data.X
+    X = data.source.matrix(numeric if encoder.levels else None)
     if encoder.columns is not None and not sparse.issparse(X):
         X = pd.DataFrame(X, columns=encoder.names[numeric], copy=False)
     weighted = (data.weights != 1).any() and has_fit_parameter(grouper, "sample_weight")

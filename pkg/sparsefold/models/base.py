@@ -18,9 +18,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..engine.designs.base import Design
 from ..engine.designs.twins import find_twins
-from ..families.base import Family
 from ..inputs.data import Data, check_data, check_new_data
 from ..inputs.encoding import check_aligned
+from ..inputs.family import Family
 from ..support.arrays import Floats, Matrix
 from ..support.drawing import draw_bars, draw_tuning, get_axes
 from ..support.text import as_typed

@@ -15,6 +15,8 @@ import pandas as pd
 from sklearn.utils import Bunch
 
 from ..datasets import make_varying_coefficients
+from ..engine.designs.base import Panel
+from ..engine.path.refit import refit
 from ..families.base import get_family
 from ..inputs.data import check_data
 from ..models.varying.basis import make_spline
@@ -22,7 +24,6 @@ from sparsefold.models.varying.estimators import (
     VaryingCoefficientClassifier,
     VaryingCoefficientRegressor,
 )
-from ..models.varying.refit import refit
 from .runner import run_study
 from ..support.arrays import Floats
 
@@ -43,7 +44,7 @@ def _oracle_curves(X: Floats, y: Floats, family: str, n_basis: int) -> Floats:
     spline = make_spline(X[:, -1], data.weights, n_basis)
     psi = spline(X[:, -1]).T
     rows = np.vstack([psi * X[:, 0], psi * X[:, 1], X[:, 2:4].T, psi])
-    coef = refit(data, rows, np.zeros(len(rows)), 1.0).coef
+    coef = refit(data.loss(), Panel.of(rows), np.zeros(len(rows)), 1.0).coef
     varying, constant = coef[: 2 * n_basis].reshape(2, -1), coef[2 * n_basis : -n_basis]
     return np.c_[spline(_GRID) @ varying.T, np.tile(constant, (len(_GRID), 1))]
 

@@ -56,7 +56,7 @@ def _split_by_count(count: int, data: Data, random_state: Any) -> list[tuple[Int
 
 def _split_by_splitter(cv: Any, data: Data) -> list[tuple[Ints, Ints]]:
     try:
-        return list(cv.split(data.X, data.y, data.cv_groups))
+        return list(cv.split(data.source.matrix(), data.y, data.cv_groups))
     except ValueError as error:
         if data.cv_groups is None and "groups" in str(error):
             raise ValueError(f"cv={cv!r} needs a label for each row: pass cv_groups.") from error

@@ -15,8 +15,9 @@ from scipy.special import gammaln
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
-from ..families.base import Family
+from ..families.gaussian import Gaussian
 from ..inputs.data import Data
+from ..inputs.family import Family
 from ..support.arrays import Floats, Ints
 from ..support.options import check_choice, check_number
 from ..support.parallel import parallel_map
@@ -32,7 +33,7 @@ def information_criterion(
     """Score fits by their deviance and size; infinity where `df` exceeds n/2."""
     n = data.n_effective
     misfit = deviance
-    if data.family.quadratic:
+    if isinstance(data.family, Gaussian):
         # Below this floor a residual is rounding error, and must not reward a larger model.
         floor = max(1e-14 * deviance.max(), np.finfo(float).tiny)
         misfit = n * np.log(np.maximum(deviance, floor) / n)
@@ -131,14 +132,14 @@ class Tuner:
         if data.offset is not None:
             eta = eta + data.offset[rows, None]
         if self.scorer is None:
-            return weights @ data.family.deviance(y[:, None], eta) / weights.sum()
+            return data.family.held_out_error(y, weights, eta)
         if data.classes is None:
             models: list = [_HeldOutRegressor(column, data.family) for column in eta.T]
         else:
             models = [_HeldOutClassifier(column, data.family, data.classes) for column in eta.T]
             y = data.classes[y.astype(int)]
         weighting = {"sample_weight": weights} if (data.weights != 1).any() else {}
-        X = data.X[rows]
+        X = data.source.take(rows).matrix()
         return -np.array([self.scorer(model, X, y, **weighting) for model in models])
 
     def cross_validate(self, fold_error: Callable[[Fold], Floats]) -> dict[str, Floats]:
@@ -150,7 +151,7 @@ class Tuner:
             fold_error, self.folds, n_jobs=self.n_jobs, prefer="threads", description="Folds"
         )
         errors = np.array(list(tasks))
-        if self.scorer is None and self.data.family.quadratic:
+        if self.scorer is None and isinstance(self.data.family, Gaussian):
             # Exact fits must tie, not be ranked by their rounding errors.
             errors[errors < 1e-20 * self.data.y.var()] = 0
         shares = np.array([self.data.weights[fold.test].sum() for fold in self.folds])

@@ -92,7 +92,7 @@ class Exploration:
         first, _ = start = _fit_quietly(clone(model), arguments)
         several = [n for n in ("l1_ratio", "n_basis") if _was_searched(first, n)]
         model.set_params(**{name: _chosen(first, name) for name in several})
-        binary = hasattr(model, "groups") and check_predictors(arguments["X"])[1] is not None
+        binary = hasattr(model, "groups") and check_predictors(arguments["X"])[0].bits() is not None
         self.options = Options(model, first, binary)
         self.values = {name: _chosen(first, name) for name in self.options.tuned}
         fixed = [name for name in self.values if _is_number(getattr(model, name))]

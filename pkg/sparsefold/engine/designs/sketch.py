@@ -6,8 +6,6 @@
 __all__ = ['sketch_error', 'Sketch']
 
 # %% ../../../../nbs/engine/designs/sketch.ipynb #a4a029c8
-from itertools import pairwise
-
 import numpy as np
 
 from ..compiled.jit import lean_kernel
@@ -20,7 +18,7 @@ from sparsefold.engine.compiled.lanes import (
     store,
     sum_of_halves,
 )
-from .base import Design
+from .base import Design, chunks_of_blocks
 from .basis import Basis, starts_of, to_working
 from ..linalg.vectors import aligned_zeros, dot
 from ...support.arrays import Floats
@@ -44,8 +42,7 @@ class Sketch:
         self.roots, n_pieces = np.sqrt(design.weights), -(-n_rows // _PIECE)
         self.shorts = np.empty((starts[-1], n_rows + -n_rows % 4), np.int16)
         self.units = np.empty((starts[-1], n_pieces))
-        chunks = np.flatnonzero(np.diff(starts[:-1] * n_rows // _CHUNK, prepend=-1))
-        for a, b in pairwise([*chunks, len(basis.sizes)]):
+        for a, b in chunks_of_blocks(starts, n_rows, _CHUNK):
             columns = basis.columns[basis.column_starts[a] : basis.column_starts[b]]
             rows = to_working(basis, np.arange(a, b), design.gather(columns))
             _round_rows(rows, self.roots, self.shorts[starts[a] :], self.units[starts[a] :])

@@ -15,9 +15,10 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ...inputs.data import Data, check_weights
+from ...inputs.data import Data
 from ...inputs.encoding import check_aligned
 from ...inputs.groups import resolve_factors
+from ...inputs.rows import check_weights
 from ..base import Model
 from .likelihood import Terms, state_numbers
 from .outcomes import Outcomes
@@ -180,9 +181,9 @@ class MultivariateBernoulliClassifier(ClassifierMixin, Model):
         """Lay out and name the terms, and check their penalty factors."""
         outcomes = self._outcomes
         self._terms = terms = Terms(len(outcomes.names), options["max_order"])
-        if len(terms) * max(data.X.shape) > _MAX_ENTRIES:
+        if len(terms) * max(data.shape) > _MAX_ENTRIES:
             raise ValueError(
-                f"{len(terms)} terms are too many for X of shape {data.X.shape}: terms times rows "
+                f"{len(terms)} terms are too many for X of shape {data.shape}: terms times rows "
                 f"or columns is limited to {_MAX_ENTRIES:,}. Lower max_order."
             )
         self.terms_, self.outcome_names_ = terms.members, outcomes.names

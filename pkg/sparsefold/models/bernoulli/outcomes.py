@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ...families.base import Binomial
-from ...inputs.data import check_length
+from ...families.binomial import Binomial
 from ...inputs.encoding import as_frame
+from ...inputs.rows import check_length
 from .likelihood import MAX_OUTCOMES
 from ...support.arrays import Floats
 
@@ -48,7 +48,9 @@ class Outcomes:
         Whether the response was one-dimensional.
     """
 
-    quadratic = False
+    def effective_size(self, y: Floats, weights: Floats) -> float:
+        """Return the n of an information criterion."""
+        return Binomial().effective_size(y, weights)
 
     def encode(self, y: Any) -> tuple[Floats, None]:
         """Learn the names and labels, and return a column of zeros and ones for each outcome."""

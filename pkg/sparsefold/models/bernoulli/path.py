@@ -14,7 +14,7 @@ from ...engine.inner.descent import improve
 from ...engine.inner.newton import empty_support
 from ...engine.inner.quadratic import gram_form
 from ...engine.inner.sweeps import empty_workspace
-from ...families.base import Binomial
+from ...families.binomial import Binomial
 from .problem import Fit, Point, Problem, Subproblem
 from ...penalties.lasso import Lasso
 from ...support.arrays import Floats, Ints

@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ...engine.designs.base import make_design
 from ...engine.designs.twins import find_twins
 from ...inputs.data import Data
 from .likelihood import Terms, likelihood, state_numbers
@@ -51,7 +50,7 @@ class Problem:
 
     def __init__(self, data: Data, penalties: Penalties) -> None:
         self.terms, self.outcomes, self.states = penalties.terms, data.y, state_numbers(data.y)
-        self.design = design = make_design(data)
+        self.design = design = data.design()
         self.twins = find_twins(design)
         self.shift = design.mean * (not penalties.standardize)
         self.unit = np.where(design.scale > 0, np.hypot(design.scale, self.shift), 1.0)

@@ -15,7 +15,7 @@ from typing import Any, cast
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from ...families.base import Binomial
+from ...families.binomial import Binomial
 from ..base import linear_predictor
 from .criteria import Refit, optimism, refit
 from .likelihood import Terms, state_numbers
@@ -218,7 +218,7 @@ class Search:
         self._fold_starts[fold.number] = fits[-1]
         path = make_path(problem, fits, 1, None)
         warn_if_unconverged(cast(Any, path), self.tol, f" in fold {fold.number}")
-        X, errors = data.X[fold.test], []
+        X, errors = data.source.take(fold.test).matrix(), []
         for i, intercept in enumerate(path.intercepts):
             natural = natural_parameters(X, path.coef(i), intercept)
             errors.append(self.tuner.held_out_score(fold.test, X, terms, natural))

@@ -13,26 +13,24 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from ...engine.inner.penalty import Penalty, get_penalty
 from ...engine.path.solver import Checkpoint, PathSolver
-from ...families.base import Family, get_family
+from ...families.base import get_family
 from ...inputs.data import Data, check_data
+from ...inputs.family import Family
 from ..base import Classifier, LinearModel, Regressor, linear_predictor
 from .fit_path import Plan, check_l1_ratio, make_plan, solve_plan
 from .path import RegularizationPath, warn_if_unconverged
 from ...support.arrays import Floats
+from ...support.fast_paths import pays
 from ...support.options import check_tunable
 from ...tuning.folds import Fold
 from ...tuning.search import Tuner, information_criterion
 
 # %% ../../../../nbs/models/glm/estimators.ipynb #739c2b85
-_MOST_WAITING = 10_000_000  # entries of X, over all folds
-
-
 class _Search(NamedTuple):
     plan: Plan
     solver: PathSolver
@@ -67,19 +65,17 @@ def _search(data: Data, plan: Plan, tuner: Tuner, extend: bool) -> _Search:
 def _fold_error(
     plan: Plan, tuner: Tuner, alphas: Floats, paused: dict[int, PathSolver | Checkpoint], fold: Fold
 ) -> Floats:
-    X, start = tuner.data.X, paused.get(fold.number)
+    start = paused.get(fold.number)
     solver = start if isinstance(start, PathSolver) else plan.solver(tuner.data, fold.train)
     if isinstance(start, Checkpoint):
         solver.resume(start)
     plan.follow(solver, alphas)
     # A solver holds copies of many columns, so only small ones wait whole for a longer grid.
-    small = np.prod(X.shape) * len(tuner.folds) <= _MOST_WAITING
+    small = not pays("checkpoints", np.prod(tuner.data.shape) * len(tuner.folds))
     fits, paused[fold.number] = solver.fits(), solver if small else solver.checkpoint()
     warn_if_unconverged(fits, plan.tol, f" in fold {fold.number}")
     first = min(np.count_nonzero(fits.alphas > alphas[0]), len(fits.alphas) - 1)
-    held_out = (
-        X[:, fits.columns][fold.test] if sparse.issparse(X) else X[np.ix_(fold.test, fits.columns)]
-    )
+    held_out = tuner.data.source.take(fold.test).matrix(fits.columns)
     eta = linear_predictor(held_out, np.arange(len(fits.columns)), fits.coefs[first:].T)
     errors = tuner.held_out_error(fold.test, eta + fits.intercepts[first:])
     # A saturated fit stands for the smaller alphas too.
@@ -292,7 +288,7 @@ class SparseRegressor(Regressor, _SparseGLM):
         self._store_parameters(locals())
 
     def _loss(self) -> Family:
-        return get_family(self.family, ("gaussian", "poisson"))
+        return get_family(self.family, classifies=False)
 
 
 class SparseClassifier(Classifier, _SparseGLM):

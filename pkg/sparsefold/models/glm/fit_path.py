@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 
 import sparsefold.penalties  # noqa: F401 (defines the penalties that can be named)
-from ...engine.designs.base import make_design
 from ...engine.inner.penalty import Penalty, get_penalty
 from ...engine.path.objective import Objective
 from ...engine.path.solver import PathSolver
 from ...families.base import get_family
 from ...inputs.data import Data, check_data
+from ...inputs.family import Family
 from ...inputs.groups import Grouping, resolve_factors, resolve_groups
 from .path import RegularizationPath, warn_if_unconverged
 from ...support.arrays import Floats, Ints
@@ -40,12 +40,8 @@ class Plan:
 
     def solver(self, data: Data, rows: Ints | None = None) -> PathSolver:
         """Return a solver for the data's `rows`, by default all; each must have positive weight."""
-        design, own = (
-            make_design(data, self.objective.fit_intercept, rows),
-            slice(None) if rows is None else rows,
-        )
-        offset = None if data.offset is None else data.offset[own]
-        return PathSolver(design, data.y[own], offset, data.family, self.objective)
+        own = data if rows is None else data.take(rows)
+        return PathSolver(own.design(self.objective.fit_intercept), own.loss(), self.objective)
 
     def grid(self, solver: PathSolver) -> Floats:
         """Return the alphas to solve for. If no column can ever enter, the top is taken as 1."""
@@ -97,7 +93,7 @@ def make_plan(data: Data, options: Mapping[str, Any]) -> Plan:
     flags = {k: check_flag(k, options[k]) for k in ("standardize", "fit_intercept", "positive")}
     penalty, l1_ratio = _check_penalty(options), check_l1_ratio(options["l1_ratio"])
     tol = check_number("tol", options["tol"], 0, 1, ends="()")
-    default_ratio = 1e-4 if data.n_effective > data.X.shape[1] else 0.05
+    default_ratio = 1e-4 if data.n_effective > data.shape[1] else 0.05
     ratio = default_ratio if options["alpha_min_ratio"] is None else options["alpha_min_ratio"]
     ratio = check_number("alpha_min_ratio", ratio, 0, 1, ends="()")
     alphas, count = options["alphas"], 100
@@ -135,7 +131,7 @@ def fit_path(
     *,
     penalty: str | Penalty = "lasso",
     groups: Any = None,
-    family: str = "gaussian",
+    family: str | Family = "gaussian",
     alphas: Any = 100,
     alpha_min_ratio: float | None = None,
     l1_ratio: float = 1.0,

@@ -17,7 +17,7 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from ...families.base import Gaussian
+from ...families.gaussian import Gaussian
 from ...grouping.base import make_generator
 from ...inputs.data import Data
 from ...inputs.groups import Grouping
@@ -118,7 +118,7 @@ class SubsetModel(Regressor, LinearModel):
         sizes = check_tunable("max_features", self.max_features, 0, integer=True)
         if sizes is None:
             return self._default_sizes(-1, min(40, _largest_size(data)))
-        if min(sizes[-1], data.X.shape[1]) > MOST_FEATURES:
+        if min(sizes[-1], data.shape[1]) > MOST_FEATURES:
             raise ValueError(
                 f"max_features={sizes[-1]} is beyond the search's limit of {MOST_FEATURES}. "
                 "For so large a model, use SparseRegressor(penalty='mcp')."
@@ -189,7 +189,7 @@ class SubsetModel(Regressor, LinearModel):
         for row, (columns, values, intercept) in zip(rows, fits, strict=True):
             row[np.searchsorted(used, columns)], row[-1] = values, intercept
         distinct, which = np.unique(rows, axis=0, return_inverse=True)
-        X, errors = tuner.data.X[fold.test], []
+        X, errors = tuner.data.source.take(fold.test).matrix(), []
         for batch in np.array_split(distinct, len(distinct) // 32 + 1):
             eta = linear_predictor(X, used, batch[:, :-1].T) + batch[:, -1]
             errors.append(tuner.held_out_error(fold.test, eta))
@@ -224,7 +224,7 @@ class SubsetModel(Regressor, LinearModel):
 
 
 def _largest_size(data: Data) -> int:
-    return min(data.X.shape[1], max(1, int(data.n_effective) - 2))
+    return min(data.shape[1], max(1, int(data.n_effective) - 2))
 
 
 def _mean_square(problem: SubsetProblem, fit: Fit) -> float:

@@ -80,7 +80,7 @@ class BestSubsetRegressor(SubsetModel):
         return pd.DataFrame({"max_features": sizes})
 
     def _group(self, data: Data, threshold: float | None) -> Grouping:
-        return Grouping(resolve_groups(None, data).labels, np.arange(data.X.shape[1]))
+        return Grouping(resolve_groups(None, data).labels, np.arange(data.shape[1]))
 
     def _search(self, problem: SubsetProblem, limits: Limits, final: bool) -> Fit:
         most = min(limits.max_features, len(problem.z))

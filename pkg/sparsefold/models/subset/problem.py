@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from ...engine.designs.base import make_design
 from ...engine.designs.twins import find_twins
 from ...inputs.data import Data
 from .local_search import descend, explore, to_beat
@@ -30,7 +29,7 @@ class Correlations:
 
     def __init__(self, data: Data) -> None:
         self.data = data = data.weighted_rows()
-        self.design = design = make_design(data)
+        self.design = design = data.design()
         self.leader, self.twin_sign = find_twins(design)
         self.unit = np.divide(1, design.scale, np.zeros(design.shape[1]), where=design.scale > 0)
         y = data.y if data.offset is None else data.y - data.offset

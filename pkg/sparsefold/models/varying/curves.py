@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ...engine.designs.base import Panel
+from ...engine.path.refit import information
 from ..base import linear_predictor
 from .basis import Spline
 from .problem import Fit, Problem
-from .refit import information
 from ...support.arrays import Floats, Ints, Matrix
 from ...support.drawing import get_axes
 
@@ -63,7 +64,9 @@ def refitted_curves(problem: Problem, fit: Fit) -> Curves:
 def covariances(problem: Problem, fit: Fit, dispersion: float) -> Floats:
     """Return the covariance of each row of the refit's `coefs`."""
     data, design, columns = problem.data, problem.design, problem.columns(fit.status)
-    inverse = np.linalg.inv(information(data, design.products(columns), problem.refit(fit).eta))
+    inverse = np.linalg.inv(
+        information(data.loss(), Panel.of(design.products(columns)), problem.refit(fit).eta)
+    )
     functions, coordinates = np.divmod(columns, design.width)
     to_user = problem.terms.to_user_scale(problem.candidates[fit.status > 0])
     to_user = to_user[:, np.unique(coordinates, return_inverse=True)[1]]

@@ -7,19 +7,17 @@ __all__ = ['Terms', 'SplineDesign']
 
 # %% ../../../../nbs/models/varying/design.ipynb #15263a7b
 import numpy as np
-from scipy import sparse
 
-from ...engine.designs.base import Design, make_design
+from ...engine.designs.base import Design
 from sparsefold.engine.designs.basis import (
     make_basis,
-    positions_in,
     starts_of,
-    to_original,
-    to_working,
 )
+from ...engine.designs.composed import with_ones
+from ...engine.designs.derived import Modulated, Transformed
 from ...engine.designs.twins import find_twins
 from ...inputs.data import Data
-from ...support.arrays import Floats, Ints, as_dense
+from ...support.arrays import Floats, Ints
 
 # %% ../../../../nbs/models/varying/design.ipynb #96a49e7a
 def _without_repeats(columns: Ints, labels: Ints, factors: Floats, twins: Ints) -> Ints:
@@ -30,7 +28,7 @@ def _without_repeats(columns: Ints, labels: Ints, factors: Floats, twins: Ints) 
     return columns[np.isin(own, labels[ranked[firsts]])]
 
 
-class Terms(Design):
+class Terms(Transformed):
     """The predictors in orthonormal coordinates, given each column's group and penalty factor.
 
     Attributes
@@ -44,79 +42,29 @@ class Terms(Design):
     """
 
     def __init__(self, data: Data, groups: Ints, factors: Floats) -> None:
-        self.raw = raw = make_design(data)
-        self.weights, self.twins = raw.weights, find_twins(raw).leader
+        self.raw = raw = data.design()
+        self.twins = find_twins(raw).leader
         labels = np.where(factors == 0, len(groups) + data.encoder.source, groups)
         usable = np.flatnonzero((raw.scale > 0) & np.isfinite(factors))
         columns = _without_repeats(usable, labels, factors, self.twins)
         columns = columns[np.argsort(labels[columns], kind="stable")]
         starts = starts_of(np.unique(labels[columns], return_counts=True)[1])
         every = np.ones(len(starts) - 1, bool)
-        self.basis = make_basis(raw, columns, starts, every, every)
+        super().__init__(raw, make_basis(raw, columns, starts, every, every))
         self.sizes, self.factors = self.basis.sizes, factors[columns[starts[:-1]]]
-        self.starts = starts_of(self.sizes)
-        self.mean, self.scale = np.zeros(self.starts[-1]), np.ones(self.starts[-1])
 
     def columns_of(self, terms: Ints) -> Ints:
         """Return the encoded columns of `terms`."""
-        return self.basis.columns[positions_in(self.basis.column_starts, terms)]
+        return self.basis.columns_of(terms)
 
-    def _product(self, vectors: Floats) -> Floats:
-        products = self.raw.correlate(vectors).take(self.basis.columns, axis=0)
-        return to_working(self.basis, np.arange(len(self.sizes)), products)
-
-    def gather(self, columns: Ints) -> Floats:
-        terms = np.unique(np.searchsorted(self.starts, columns, "right") - 1)
-        rows = self.raw.gather(self.columns_of(terms))
-        if sparse.issparse(rows):
-            rows = np.ascontiguousarray(as_dense(rows))
-            rows -= (rows @ self.weights)[:, None]
-        wanted = np.searchsorted(positions_in(self.starts, terms), columns)
-        return to_working(self.basis, terms, rows)[wanted]
-
-    def to_user_scale(self, terms: Ints) -> Floats:
-        """Return the map from the coordinates of `terms` to their columns; the intercept last."""
-        columns, size = self.columns_of(terms), self.sizes[terms].sum()
-        matrix = np.zeros((len(columns) + 1, size + 1))
-        matrix[:-1, :-1] = to_original(self.basis, terms, np.eye(size), len(columns)).T
-        matrix[-1] = np.append(-self.raw.mean[columns] @ matrix[:-1, :-1], 1)
-        return matrix
-
-# %% ../../../../nbs/models/varying/design.ipynb #8dad774d
-class SplineDesign(Design):
+# %% ../../../../nbs/models/varying/design.ipynb #d5ffef4b
+class SplineDesign(Modulated):
     """The columns of `base`, then a column of ones, each times each column of `psi`.
 
-    `sizes` counts each term's coordinates. The scale of a product of standardized factors is near
-    1, and is measured only for the `free` terms, which the solver orthonormalizes.
+    `sizes` counts each term's coordinates, and `free` flags the terms without a penalty.
     """
 
     def __init__(self, base: Design, psi: Floats, sizes: Ints, free: np.ndarray) -> None:
-        self.base, self.psi, self.sizes, self.weights = base, psi.T.copy(), sizes, base.weights
-        self.width = base.shape[1] + 1
+        self.psi, self.sizes, self.width = psi.T.copy(), sizes, base.shape[1] + 1
         self.owner = np.append(np.arange(len(sizes)).repeat(sizes), len(sizes))
-        self.mean = self._product(self.weights[:, None])[:, 0]
-        self.scale = np.ones(len(self.mean))
-        measured = np.flatnonzero(np.tile(np.append(free, True)[self.owner], len(self.psi)))
-        spread = np.sqrt(self.gather(measured) ** 2 @ self.weights)
-        self.scale[measured] = spread * (spread > 1e-10)
-
-    def _product(self, vectors: Floats) -> Floats:
-        n_rows, count = vectors.shape
-        spread = (self.psi.T[:, :, None] * vectors[:, None, :]).reshape(n_rows, -1)
-        products = np.vstack([self.base.correlate(spread), spread.sum(axis=0)])
-        return products.reshape(self.width, -1, count).transpose(1, 0, 2).reshape(-1, count)
-
-    def products(self, columns: Ints) -> Floats:
-        """Return the columns as the rows of an array, not centred."""
-        functions, coordinates = np.divmod(columns, self.width)
-        needed, positions = np.unique(coordinates, return_inverse=True)
-        factors = np.vstack([self.base.gather(needed[needed < self.width - 1]), self.psi[0]])
-        rows = factors[positions]
-        for k, function in enumerate(self.psi[1:], start=1):
-            rows[functions == k] *= function
-        return rows
-
-    def gather(self, columns: Ints) -> Floats:
-        rows = self.products(columns)
-        rows -= self.mean[columns, None]
-        return rows
+        super().__init__(with_ones(base), self.psi, np.append(free, True)[self.owner])

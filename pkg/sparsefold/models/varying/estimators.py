@@ -13,8 +13,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ...families.base import Family, get_family
+from ...families.base import get_family
+from ...families.gaussian import Gaussian
 from ...inputs.data import Data
+from ...inputs.family import Family
 from ...inputs.groups import resolve_factors, resolve_groups
 from ..base import Classifier, Regressor
 from .basis import make_spline
@@ -216,13 +218,13 @@ class VaryingCoefficientRegressor(Regressor, _VaryingModel):
 
     def _loss(self) -> tuple[Family, float | None]:
         family, given = (
-            get_family(vars(self)["family"], ("gaussian", "poisson")),
+            get_family(vars(self)["family"], classifies=False),
             vars(self)["dispersion"],
         )
         if isinstance(given, str):
             check_choice("dispersion", given, ["auto"])
             return family, None
-        if family.quadratic:
+        if isinstance(family, Gaussian):
             raise ValueError("dispersion is for family='poisson'. Leave it at 'auto'.")
         return family, check_number("dispersion", given, ends="()")
 

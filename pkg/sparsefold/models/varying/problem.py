@@ -13,15 +13,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...engine.designs.base import DenseDesign
+from ...engine.designs.base import Panel
 from ...engine.designs.basis import positions_in
+from ...engine.designs.dense import DenseDesign
 from ...engine.path.objective import Objective
+from ...engine.path.refit import Refit, refit
 from ...engine.path.solver import PathSolver
+from ...families.gaussian import Gaussian
 from ...inputs.data import Data
 from .basis import make_spline
 from .design import SplineDesign, Terms
 from .penalty import DoublePenalty
-from .refit import Refit, refit
 from ...support.arrays import Floats, Ints
 from ...support.parallel import progress
 
@@ -57,7 +59,7 @@ class Ray:
         factors[0] = np.append(outer, 0)[design.owner]
         groups = np.tile(design.owner, len(design.psi))
         objective = Objective(penalty, groups, factors.ravel() / self.unit, standardize=False)
-        self.solver = PathSolver(design, data.y, data.offset, data.family, objective)
+        self.solver = PathSolver(design, data.loss(), objective)
         self.top = self.solver.alpha_max / self.unit
 
     def solve(self, multiple: float, tol: float) -> Fit:
@@ -97,7 +99,7 @@ def pilot(
             if entered.sum() > room and last:
                 return ray.refine(last), True
             last = position
-            saturated = fit.deviance < data.family.saturation * null.deviance
+            saturated = fit.deviance < ray.solver.loss.saturation * null.deviance
             if saturated or (entered.all() and position >= 39):
                 break
             advance(1)
@@ -182,7 +184,7 @@ class Problem:
         if (key := fit.status.tobytes()) not in self._refits:
             columns = self.columns(fit.status)
             rows, start = self.design.products(columns), fit.theta.flat[columns]
-            self._refits[key] = refit(self.data, rows, start, self.deviance_scale)
+            self._refits[key] = refit(self.data.loss(), Panel.of(rows), start, self.deviance_scale)
         return self._refits[key]
 
     @cached_property
@@ -201,7 +203,9 @@ class Problem:
     def deviance_scale(self) -> float:
         """The null fit's mean deviance, kept above the rounding error of a deviance."""
         data = self.data
-        rounding = 0.0 if data.family.quadratic else 1e-4 * float(self.design.weights @ data.y)
+        rounding = (
+            0.0 if isinstance(data.family, Gaussian) else 1e-4 * float(self.design.weights @ data.y)
+        )
         return max(self.null[1].deviance, rounding, 1e-290)
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.special import ndtri
 from sklearn.utils.validation import check_is_fitted
 
-from ...families.base import check_vector
+from ...inputs.rows import check_vector
 from ..base import Model
 from sparsefold.models.varying.curves import (
     Curves,

@@ -10,13 +10,14 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
-from ...families.base import Gaussian
+from ...families.base import ExponentialFamily
+from ...families.gaussian import Gaussian
 from ...inputs.data import Data
 from .curves import penalized_curves, refitted_curves
 from .problem import CONSTANT, VARYING, Fit, Options, Problem
@@ -54,7 +55,7 @@ class Criterion:
     def scores(self, table: Any, n_terms: int, dispersion: float | None) -> Floats:
         """Return the information criterion; without a dispersion, in its scale-free form."""
         data, name = self.tuner.data, self.tuner.criterion
-        if dispersion is None or data.family.quadratic:
+        if dispersion is None or isinstance(data.family, Gaussian):
             data, dispersion = replace(data, family=Gaussian()), 1.0
         deviance, df, selected = (np.asarray(table[k]) for k in ("deviance", "df", "n_selected"))
         shared = "bic" if name == "ebic" else name
@@ -76,7 +77,12 @@ class Criterion:
 def estimate_dispersion(problem: Problem, fit: Fit) -> float:
     """Return Pearson's estimate from the refit, but no less than the least allowed."""
     n, refit = problem.data.n_effective, problem.refit(fit)
-    return max(refit.pearson * n / max(n - len(refit.coef), 1), problem.least_dispersion)
+    data, eta = (
+        problem.data,
+        refit.eta + (0 if problem.data.offset is None else problem.data.offset),
+    )
+    pearson = cast(ExponentialFamily, data.family).pearson(data.y, data.weights, eta)
+    return max(pearson * n / max(n - len(refit.coef), 1), problem.least_dispersion)
 
 # %% ../../../../nbs/models/varying/search.ipynb #569b4e71
 def describe(problem: Problem, fit: Fit, pair: Floats) -> dict[str, Any]:
@@ -135,7 +141,7 @@ class _Explorer:
         return self._score(self.floor, row) > self.best + 1e-9 * abs(self.best)
 
     def _is_last(self, fit: Fit) -> bool:
-        saturated = self.problem.data.family.saturation * self.null.deviance
+        saturated = self.problem.data.loss().saturation * self.null.deviance
         floor = self.floor * (1 + 0.01 / self.n) + 1e-13 * self.null.deviance
         return fit.deviance <= max(saturated, floor)
 
@@ -161,7 +167,11 @@ def _fold_error(
     for line in lines:
         for pair, fit in zip(line, problem.follow(line), strict=True):
             warn_if_missed(problem, fit, pair, f" in fold {fold.number}")
-            etas.append(make_curves(problem, fit).predict(held_out.X, held_out.reserved["index"]))
+            etas.append(
+                make_curves(problem, fit).predict(
+                    held_out.source.matrix(), held_out.reserved["index"]
+                )
+            )
     return criterion.tuner.held_out_error(fold.test, np.column_stack(etas))
 
 

@@ -13,8 +13,8 @@ import numpy as np
 from scipy import sparse
 
 from ...engine.compiled.jit import inner_kernel, lean_kernel
-from ...engine.designs.base import sparse_parts
 from ...engine.linalg.cholesky import cholesky_solve
+from ...engine.linalg.products import sparse_parts
 from ...engine.linalg.vectors import add_scaled, copy_into, dot
 from .stages import VisaProblem
 from ...support.arrays import Floats, Ints

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from ...families.base import Gaussian
+from ...families.gaussian import Gaussian
 from ...inputs.data import Data
 from ..base import LinearModel, Regressor, linear_predictor
 from .dual import DualNewton
@@ -185,7 +185,7 @@ class VisaRegressor(Regressor, LinearModel):
         sizes = (table[name].to_numpy() for name in ("deviance", "df", "n_selected"))
         deviance, df, selected = sizes
         scores = information_criterion(
-            self.criterion, tuner.data, deviance, df, selected, tuner.data.X.shape[1]
+            self.criterion, tuner.data, deviance, df, selected, tuner.data.shape[1]
         )
         return table.assign(**{self.criterion: scores})
 
@@ -230,7 +230,11 @@ class VisaRegressor(Regressor, LinearModel):
 def _errors(tuner: Tuner, fits: _Fits, rows: Ints) -> Floats:
     """Return each fit's error on `rows`, predicting with a few fits at a time to bound memory."""
     data: Data = tuner.data
-    X = data.X if np.array_equal(rows, np.arange(len(data.y))) else data.X[rows]
+    X = (
+        data.source.matrix()
+        if np.array_equal(rows, np.arange(len(data.y)))
+        else data.source.take(rows).matrix()
+    )
     used, step = np.flatnonzero(fits.coefs.any(axis=0)), max(8, 2_000_000 // len(rows))
     batches = (slice(start, start + step) for start in range(0, len(fits.coefs), step))
     etas = (

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ...families.base import Gaussian
+from ...families.gaussian import Gaussian
 from ...inputs.data import check_data, check_new_data
 from ...inputs.encoding import Encoder
 from ..base import linear_predictor
@@ -169,9 +169,9 @@ def visa_path(
     alpha, ridge = check_number("alpha", alpha, ends="()"), check_number("ridge", ridge)
     relax = check_number("relax", relax, 0, 2, ends="[]")
     data = check_data(X, y, Gaussian(), sample_weight=sample_weight, offset=offset)
-    if ridge > 0 and relax == 2 and data.X.shape[1] > 5000:
+    if ridge > 0 and relax == 2 and data.shape[1] > 5000:
         raise ValueError(
-            f"With a ridge, all {data.X.shape[1]} columns enter by relax=2, and the limit is 5000. "
+            f"With a ridge, all {data.shape[1]} columns enter by relax=2, and the limit is 5000. "
             "End the path at a smaller relax, or use VisaRegressor."
         )
     problem = VisaProblem(data, penalty_factor)

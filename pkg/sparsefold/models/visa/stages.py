@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from ...engine.designs.base import make_design
 from ...inputs.data import Data
 from ...inputs.groups import resolve_factors
 from ...support.arrays import Floats, Ints
@@ -41,7 +40,7 @@ class VisaProblem:
     def __init__(self, data: Data, penalty_factor: Any = None) -> None:
         factors = resolve_factors(penalty_factor, data.encoder, None)
         data = data.weighted_rows()
-        self.design = design = make_design(data)
+        self.design = design = data.design()
         self.root = np.sqrt(design.weights)
         penalized = (design.scale > 0) & (factors > 0) & np.isfinite(factors)
         self.multiplier = penalized / np.where(penalized, design.scale, 1)
