@@ -58,6 +58,8 @@ def _run_one(replicate: Callable, seed: int, errors: str, task: tuple[Mapping, i
         result = replicate(rng, **setting)
         result = list(result) if isinstance(result, Iterator) else result
     except Exception as error:
+        if isinstance(error.__cause__, KeyboardInterrupt):  # as compiled code may report it
+            raise error.__cause__ from None
         if errors == "raise":
             raise
         return [{"failure": f"{type(error).__name__}: {error}"}]

@@ -6,21 +6,28 @@
 __all__ = ['progress', 'parallel_map']
 
 # %% ../../../nbs/support/parallel.ipynb #430ebb10
+import operator
 import sys
 import threading
+import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
-from functools import cache
-from typing import Any
+from contextlib import ContextDecorator, ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cache, partial
+from typing import TypeVar
 
-from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+from joblib import effective_n_jobs, parallel_config, wrap_non_picklable_objects
 from joblib.parallel import get_active_backend
+from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
 # %% ../../../nbs/support/parallel.ipynb #763e4bc7
-class _OneBlasThread:
+class _OneBlasThread(ContextDecorator):
     def __init__(self) -> None:
-        self.lock, self.limit, self.tasks = threading.Lock(), ExitStack(), 0
+        self.lock = threading.Lock()
+        self.limit = ExitStack()
+        self.tasks = 0
         self.controller = cache(ThreadpoolController)
 
     def __enter__(self) -> None:
@@ -38,10 +45,43 @@ class _OneBlasThread:
 
 _one_blas_thread = _OneBlasThread()
 
+# %% ../../../nbs/support/parallel.ipynb #127bf780
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+_SECONDS_TO_STOP = 3.0
 
-def _run_task(function: Callable, item: Any, side_by_side: bool) -> Any:
-    with _one_blas_thread, parallel_config(backend="sequential") if side_by_side else nullcontext():
-        return function(item)
+
+class _Crew:
+    """The tasks of one loop. Another process gets a copy, which is never stopped."""
+
+    def __init__(self) -> None:
+        self.stopped = False
+        self.busy_threads: set[int] = set()
+
+    def run(self, function: Callable[[_Item], _Result], item: _Item) -> _Result:
+        self.busy_threads.add(threading.get_ident())
+        outside = _crew.set(self)
+        try:
+            _stop_if_asked()
+            with _one_blas_thread, parallel_config(backend="sequential"):
+                return function(item)
+        finally:
+            _crew.reset(outside)
+            self.busy_threads.discard(threading.get_ident())
+
+    def stop(self) -> None:
+        self.stopped = True
+        deadline = time.monotonic() + _SECONDS_TO_STOP
+        while self.busy_threads and time.monotonic() < deadline:
+            time.sleep(0.005)
+
+
+_crew: ContextVar[_Crew | None] = ContextVar("crew", default=None)
+
+
+def _stop_if_asked(steps: int = 0) -> None:
+    if (crew := _crew.get()) and crew.stopped:
+        raise KeyboardInterrupt
 
 # %% ../../../nbs/support/parallel.ipynb #b576d5ce
 def _watched() -> bool:
@@ -50,10 +90,10 @@ def _watched() -> bool:
 
 
 @contextmanager
-def progress(total: int, description: str) -> Iterator[Callable[[int], Any]]:
+def progress(total: int, description: str) -> Iterator[Callable[[int], object]]:
     """Show a progress bar if someone is watching; yield the function that advances it."""
     if _one_blas_thread.tasks or not _watched():
-        yield lambda steps: None
+        yield _stop_if_asked
         return
     from tqdm import tqdm
 
@@ -61,14 +101,31 @@ def progress(total: int, description: str) -> Iterator[Callable[[int], Any]]:
         yield bar.update
 
 # %% ../../../nbs/support/parallel.ipynb #6639619b
+_TASKS_A_WORKER = 4  # in one round: more idle less at its end, and lose more to an interrupt
+
+
+def _spread(
+    tasks: list[Callable[[], _Result]], n_jobs: int | None, prefer: str | None
+) -> Iterator[_Result]:
+    if get_active_backend(prefer=prefer)[0].supports_return_generator:
+        workers = Parallel(n_jobs=n_jobs, prefer=prefer, return_as="generator")
+        yield from workers(delayed(operator.call)(task) for task in tasks)
+        return
+    size = _TASKS_A_WORKER * effective_n_jobs(n_jobs)
+    with Parallel(n_jobs=n_jobs) as workers:
+        for start in range(0, len(tasks), size):
+            wrapped = map(wrap_non_picklable_objects, tasks[start : start + size])
+            yield from workers(delayed(operator.call)(task) for task in wrapped)
+
+
 def parallel_map(
-    function: Callable,
-    items: Sequence,
+    function: Callable[[_Item], _Result],
+    items: Sequence[_Item],
     *,
     n_jobs: int | None,
     description: str,
     prefer: str | None = None,
-) -> Iterator:
+) -> Iterator[_Result]:
     """Yield `function(item)` for each item, in order, through joblib's active backend.
 
     Parameters
@@ -87,9 +144,15 @@ def parallel_map(
     if n_jobs is None:
         # joblib itself forgets the configured number when it is asked to prefer threads.
         n_jobs = get_active_backend()[1]
-    side_by_side = effective_n_jobs(n_jobs) > 1
-    workers = Parallel(n_jobs=n_jobs, prefer=prefer, return_as="generator")
-    with progress(len(items), description) as advance:
-        for result in workers(delayed(_run_task)(function, item, side_by_side) for item in items):
+    with progress(len(items), description) as advance, ExitStack() as cleanup:
+        if effective_n_jobs(n_jobs) == 1:
+            results: Iterator[_Result] = map(_one_blas_thread(function), items)
+        else:
+            # Threads that set and restore the warning filters at once can leave the wrong ones.
+            cleanup.enter_context(warnings.catch_warnings())
+            crew = _Crew()
+            cleanup.callback(crew.stop)
+            results = _spread([partial(crew.run, function, item) for item in items], n_jobs, prefer)
+        for result in results:
             advance(1)
             yield result

@@ -21,7 +21,7 @@ import numpy as np
 from numba import njit, types
 
 from .caching import remove_outdated, source_tag
-from ...support.interrupts import holding_interrupts, raise_if_interrupted
+from ...support.interrupts import HeldInterrupts
 
 # %% ../../../../nbs/engine/compiled/jit.ipynb #ebb1639b
 TESTED_NUMBA = ("0.68",)
@@ -57,21 +57,30 @@ def rare_garbage_collection() -> Iterator[None]:
             gc.set_threshold(*usual)
 
 
+def _is_numbers(kind: types.Type) -> bool:
+    if isinstance(kind, types.BaseAnonymousTuple):
+        return all(map(_is_numbers, kind))
+    return isinstance(kind, types.Number | types.Boolean | types.NoneType)
+
+
 class _Kernel(_Dispatcher):
+    returns_numbers = False  # which numba hands back without running Python
+
     def __call__(self, *arguments: object, **keywords: object) -> object:
-        try:
+        if self.returns_numbers:
             return _Dispatcher.__call__(self, *arguments, **keywords)
-        except SystemError as error:
-            raise_if_interrupted(error)
-            raise
+        with HeldInterrupts():
+            return _Dispatcher.__call__(self, *arguments, **keywords)
 
     def compile(self, signature: tuple) -> Callable:
-        with holding_interrupts(), rare_garbage_collection():
+        with HeldInterrupts(), rare_garbage_collection():
             try:
-                return super().compile(signature)
+                entry = super().compile(signature)
             except OSError:
                 # The disk is full. The code was compiled before it failed to be stored.
-                return super().compile(signature)
+                entry = super().compile(signature)
+        self.returns_numbers = all(_is_numbers(s.return_type) for s in self.nopython_signatures)
+        return entry
 
 # %% ../../../../nbs/engine/compiled/jit.ipynb #bd9a6ccc
 def _renamed(function: Kernel, suffix: str) -> Callable:
