@@ -39,7 +39,7 @@ def test_an_interrupt_stops(name, child):
         assert answer(child, 900) == "running"
         time.sleep(delay)
         child.send_signal(signal.SIGINT)
-        assert answer(child, 60) == "KeyboardInterrupt 0"
+        assert answer(child, 30) == "KeyboardInterrupt 0"
 
 
 SIGNALLED = """
