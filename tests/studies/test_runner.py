@@ -1,9 +1,11 @@
 import json
+import shutil
 import subprocess
 import sys
 import threading
 import time
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from joblib import parallel_config
 from pandas.testing import assert_frame_equal
 from sklearn.linear_model import Ridge
 
+from processes import run_python
 from sparsefold.studies import load_study, run_study, summarize
 from sparsefold.support.parallel import parallel_map
 
@@ -134,11 +137,12 @@ def test_a_killed_process_is_resumed_by_another(tmp_path):
 
 
 STUDY = """
-import functools, numpy as np, pandas as pd
+import functools, re, numpy as np, pandas as pd
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from dataclasses import dataclass
 NOISE = 1.0
+PATTERN, ORDER, KINDS = re.compile("a+"), {"p": 1, "q": 2}, {"u", "v"}
 TABLE = pd.DataFrame({"a": np.zeros(2000), "b": "text"})
 MODEL = make_pipeline(Ridge(alpha=3))
 @dataclass
@@ -146,6 +150,8 @@ class Design:
     rows: int = 11
     @property
     def shift(self): return 5
+    @staticmethod
+    def spread(): return 19
     def draw(self, rng): return rng.normal(self.shift, NOISE, (self.rows, 1))
 @functools.cache
 def helper(): return 7
@@ -154,6 +160,7 @@ def scaled(factor):
 scale = scaled(13)
 def replicate(rng, power=2, *, extra=0):
     X = Design().draw(rng)  # a comment
+    assert PATTERN and ORDER and KINDS
     fit = MODEL.fit(X, X[:, 0] ** power)
     return {"x": sum(scale(fit.score(X, X)) + helper() for _ in "a") + TABLE["a"].sum() + extra}
 study = functools.partial(replicate, extra=17)
@@ -172,6 +179,10 @@ def define(text):
         ("NOISE = 1.0", "NOISE = 1.5", "NOISE"),
         ("np.zeros(2000)", "np.eye(1, 2000, 1000)[0]", "TABLE"),
         ("alpha=3", "alpha=4", "MODEL"),
+        ('"a+"', '"b+"', "PATTERN"),
+        ('"p": 1, "q": 2', '"q": 2, "p": 1', "ORDER"),
+        ('"v"}', '"w"}', "KINDS"),
+        ("return 19", "return 20", "Design"),
         ("= 11", "= 12", "Design"),
         ("return 5", "return 6", "Design"),
         ("return 7", "return 8", "helper"),
@@ -194,6 +205,35 @@ def test_comments_and_fitting_in_place_are_not_changes(tmp_path):
     run_study(study, n_replicates=2, folder=tmp_path)
     resumed = run_study(define(STUDY.replace("# a comment", "\n")), n_replicates=3, folder=tmp_path)
     assert_frame_equal(resumed, run_study(study, n_replicates=3))
+
+
+def test_another_process_sees_the_same_study(tmp_path):
+    resume = f"import sparsefold; sparsefold.studies.run_study(study, folder={str(tmp_path)!r}, "
+    for count in 1, 2:
+        run_python(f"{STUDY}{resume}n_replicates={count})", PYTHONHASHSEED=count)
+    assert len(load_study(tmp_path)) == 2
+
+
+def test_data_in_a_setting_are_compared_by_content(tmp_path):
+    run = partial(run_study, lambda rng, X: {"sum": X.sum()}, n_replicates=1, folder=tmp_path)
+    X = np.zeros(5000)  # too long to be told apart by its label
+    run([{"X": X}])
+    run([{"X": X.copy()}])
+    X[2500] = 1
+    with pytest.raises(ValueError, match="the settings"):
+        run([{"X": X}])
+
+
+def test_a_folder_of_the_first_release_loads_whole_and_is_not_added_to(tmp_path):
+    folder = shutil.copytree(Path(__file__).with_name("written_by_0.1.0"), tmp_path / "study")
+    files = {path: path.read_bytes() for path in folder.iterdir()}
+    settings = {"limit": [1, 0.5]}
+    with pytest.warns(RuntimeWarning, match="too large"):
+        expected = run_study(fragile, settings, n_replicates=4)
+    assert_frame_equal(load_study(folder), expected)
+    with pytest.raises(ValueError, match=r"What differs: sparsefold \(it was 0.1.0\)"):
+        run_study(fragile, settings, n_replicates=5, folder=folder)
+    assert files == {path: path.read_bytes() for path in folder.iterdir()}
 
 
 def test_a_users_module_is_followed(tmp_path, monkeypatch):

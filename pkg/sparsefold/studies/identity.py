@@ -6,165 +6,140 @@
 __all__ = ['identify']
 
 # %% ../../../nbs/studies/identity.ipynb #abb444c5
+import copyreg
 import dis
 import hashlib
+import pickle
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from importlib import import_module
-from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-# %% ../../../nbs/studies/identity.ipynb #db6b3a1b
-def _is_installed(module: str) -> bool:
-    package = module.partition(".")[0]
-    file = getattr(sys.modules.get(package), "__file__", None)
-    if package == "__main__" or file is None:
-        return package in sys.stdlib_module_names
-    if package == "sparsefold" or Path(file).is_relative_to(sysconfig.get_path("stdlib")):
-        return True
-    return not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
+# %% ../../../nbs/studies/identity.ipynb #3ae6670a
+def _is_library(module: str) -> bool:
+    name = module.partition(".")[0]
+    file = getattr(sys.modules.get(name), "__file__", None)
+    if file is None:
+        return name in sys.stdlib_module_names
+    installed = "site-packages" in file or "dist-packages" in file
+    return installed or name == "sparsefold" or file.startswith(sysconfig.get_path("stdlib"))
 
 
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _instructions(constant)
+def _mentions(code: CodeType) -> Iterator[dis.Instruction]:
+    for step in dis.get_instructions(code):
+        if isinstance(step.argval, CodeType):
+            yield from _mentions(step.argval)
+        elif step.opcode in dis.hasname:
+            yield step
 
 
-def _inputs(function: FunctionType) -> dict[str, Any]:
-    """Return what a function reads from outside itself, by name."""
-    inputs = {}
+def _inputs(function: FunctionType) -> list[tuple[str, object]]:
+    """List what a function reads from outside itself, by name."""
+    inputs, steps = [], list(_mentions(function.__code__))
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # not yet assigned
-            inputs[name] = cell.cell_contents
-    steps = [step for step in _instructions(function.__code__) if step.opcode in dis.hasname]
-    for step in steps:
-        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in function.__globals__:
-            inputs[step.argval] = function.__globals__[step.argval]
-        elif step.opname == "IMPORT_NAME":
-            with suppress(ImportError, ValueError):  # optional or relative
-                inputs[step.argval] = import_module(step.argval)
-    # Of the user's own modules, take the attributes that the code mentions.
-    modules = [value for value in inputs.values() if isinstance(value, ModuleType)]
-    for module in modules:
-        if not _is_installed(module.__name__):
-            used = {s.argval: vars(module)[s.argval] for s in steps if s.argval in vars(module)}
-            inputs |= {f"{module.__name__}.{name}": value for name, value in used.items()}
-            modules += [m for m in used.values() if isinstance(m, ModuleType) and m not in modules]
+            inputs.append((name, cell.cell_contents))
+    for name, operation in dict.fromkeys((step.argval, step.opname) for step in steps):
+        if operation in ("LOAD_GLOBAL", "LOAD_NAME") and name in function.__globals__:
+            inputs.append((name, function.__globals__[name]))
+        elif operation == "IMPORT_NAME":
+            for dots in "", ".", "..":
+                with suppress(ImportError, TypeError, ValueError):
+                    inputs.append(
+                        (name, import_module(dots + name, function.__globals__.get("__package__")))
+                    )
+    followed = set()
+    for prefix, value in inputs:  # the list grows with `package.module.name`
+        if isinstance(value, ModuleType) and not (value in followed or _is_library(value.__name__)):
+            followed.add(value)
+            used = {step.argval for step in steps} & vars(value).keys()
+            inputs += [(f"{prefix}.{name}", vars(value)[name]) for name in sorted(used)]
     return inputs
 
-# %% ../../../nbs/studies/identity.ipynb #1d77e85c
-class _Digests:
-    """Digests of values, and of the named things met inside them, which collect in `parts`."""
+# %% ../../../nbs/studies/identity.ipynb #3e47bf75
+class _Hasher(pickle.Pickler):
+    """Pickles into a digest. What the functions that it meets read is added to `waiting`."""
 
     def __init__(self, own_module: str | None) -> None:
-        self.own_module, self.parts = own_module, {"Python": "{}.{}".format(*sys.version_info)}
-        self.open: list[int] = []
-        self.done: dict[int, tuple[Any, str]] = {}
+        self.digest = hashlib.sha256()
+        super().__init__(SimpleNamespace(write=lambda data: self.digest.update(data)), protocol=4)
+        self.own_module = own_module
+        self.waiting: list[tuple[str, object]] = []
+        self.definitions: dict[object, int] = {}
+        self.libraries = {"sparsefold", "numpy"}
 
-    def of(self, value: Any) -> str:
-        if value is None or isinstance(value, int | float | complex | str | np.generic):
-            return repr(value.item() if isinstance(value, np.generic) else value)
-        if isinstance(value, bytes):
-            return hashlib.sha256(value).hexdigest()[:24]
-        if id(value) in self.open:
-            return "a cycle"
-        if id(value) not in self.done:
-            self.open.append(id(value))
-            text = repr([self.of(piece) for piece in self._pieces(value)])
-            # Holding the value keeps its id from being given to another.
-            self.done[self.open.pop()] = value, self.of(text.encode())
-        return self.done[id(value)][1]
+    def persistent_id(self, value: object) -> object:
+        match value:
+            case str():  # equal texts are now one object, and now two
+                return value.encode(errors="backslashreplace")
+            case set() | frozenset():
+                return sorted(value, key=repr)
+            case CodeType():
+                return value.co_code, value.co_consts, value.co_names
+            case property(fget=method) | cached_property(func=method):
+                return [method]
+            case ModuleType():
+                return value.__name__, self._is_library(value.__name__)
+            case FunctionType() | type():
+                return self._definition(value)
+        return None
 
-    def _pieces(self, value: Any) -> list:
-        if isinstance(value, ModuleType):
-            return [value.__name__, self._is_library(value.__name__)]
-        if isinstance(value, FunctionType | type):
-            return self._definition(value)
-        if isinstance(value, CodeType):
-            return [value.co_code, value.co_consts, value.co_names, value.co_varnames]
-        if isinstance(value, property | cached_property):
-            return [value.fget if isinstance(value, property) else value.func]
-        if isinstance(value, staticmethod | classmethod) or _is_cached_or_compiled(value):
-            return [type(value), value.__wrapped__]
-        return _contents(value, self)
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) in copyreg.dispatch_table:
+            return NotImplemented
+        cached = callable(value) and any(hasattr(value, name) for name in ("cache_info", "py_func"))
+        if cached or isinstance(value, staticmethod | classmethod):
+            return tuple, (value.__wrapped__,)
+        try:
+            recipe = value.__reduce_ex__(4)
+        except (TypeError, ValueError):  # a read-only mapping, a lock or an open file
+            return tuple, (dict(value) if isinstance(value, Mapping) else type(value),)
+        return (tuple, (recipe,)) if isinstance(recipe, str) else recipe
 
     def _is_library(self, module: str) -> bool:
-        if not _is_installed(module):
-            return False
-        package = module.partition(".")[0]
-        if package not in sys.stdlib_module_names:
-            self.parts[package] = str(getattr(sys.modules[package], "__version__", ""))
-        return module != self.own_module
+        if found := _is_library(module):
+            self.libraries.add(module.partition(".")[0])
+        return found and module != self.own_module
 
-    def _definition(self, value: FunctionType | type) -> list:
-        home = value.__module__ if isinstance(value, type) else value.__globals__.get("__name__")
-        if self._is_library(home or "__main__"):
-            # A library's decorator holds the user's function in its closure.
-            made = "<locals>" in getattr(getattr(value, "__code__", None), "co_qualname", "")
-            if not made:
-                return [home, value.__qualname__]
+    def _definition(self, value: FunctionType | type) -> object:
+        if value in self.definitions:
+            return self.definitions[value]
+        self.definitions[value] = len(self.definitions)
         if isinstance(value, type):
-            kept = {k: v for k, v in vars(value).items() if not _is_bookkeeping(k, v)}
-            return [value.__name__, value.__bases__, kept]
-        inputs = {name: self.of(item) for name, item in _inputs(value).items()}
-        for name, digest in inputs.items():
-            self.parts.setdefault(f"`{name}`", self.of(digest.encode()))
-        return [value.__code__, value.__defaults__, value.__kwdefaults__, inputs]
+            if self._is_library(value.__module__):
+                return value.__module__, value.__qualname__
+            # Python adds attributes of its own, some of them only on first use.
+            own = [
+                (name, member)
+                for name, member in vars(value).items()
+                if isinstance(member, FunctionType) or not name.startswith(("__", "_abc_"))
+            ]
+            return value.__name__, value.__bases__, own
+        home = value.__globals__.get("__name__", "__main__")
+        # A library's decorator holds the user's function in its closure.
+        if self._is_library(home) and "<locals>" not in value.__code__.co_qualname:
+            return home, value.__qualname__
+        self.waiting += [(f"`{name}`", item) for name, item in _inputs(value)]
+        return value.__code__, value.__defaults__, value.__kwdefaults__
 
-
-def _is_cached_or_compiled(value: Any) -> bool:
-    return callable(value) and any(hasattr(value, name) for name in ("cache_info", "py_func"))
-
-
-def _is_bookkeeping(name: str, value: Any) -> bool:
-    """Whether a class's attribute is one that Python adds, some of them only on first use."""
-    return name.startswith(("__", "_abc_")) and not isinstance(value, FunctionType)
-
-
-def _contents(value: Any, digests: _Digests) -> list:
-    if type(value) in (list, tuple):
-        return list(value)
-    if isinstance(value, set | frozenset):
-        return sorted(map(digests.of, value))
-    if type(value) is dict:
-        return [piece for pair in value.items() for piece in pair]
-    if type(value) is np.ndarray or isinstance(value, np.memmap):
-        return [
-            str(value.dtype),
-            value.shape,
-            value.tolist() if value.dtype.hasobject else value.tobytes(),
-        ]
-    if isinstance(value, pd.DataFrame):
-        columns = [(name, str(column.dtype), column.to_numpy()) for name, column in value.items()]
-        return [value.index.to_numpy(), *columns]
-    try:
-        recipe = value.__reduce_ex__(4)
-    except (TypeError, ValueError):
-        if isinstance(value, Mapping):
-            return list(value.items())
-        return [type(value)]  # a lock or an open file
-    return (
-        [recipe]
-        if isinstance(recipe, str)
-        else [list(p) if isinstance(p, Iterator) else p for p in recipe]
-    )
-
-# %% ../../../nbs/studies/identity.ipynb #538cfcc7
-def identify(function: Any, settings: Any) -> dict[str, str]:
+# %% ../../../nbs/studies/identity.ipynb #641552cc
+def identify(function: Callable, settings: object) -> dict[str, str]:
     """Return digests of a function, its settings and their parts, and libraries' versions."""
     inner = function
     while isinstance(inner, partial):
         inner = inner.func
-    digests = _Digests(getattr(inner, "__module__", None))
-    whole = {"the settings": digests.of(settings), "the function": digests.of(function)}
-    digests.of([np, import_module("sparsefold")])
-    return whole | digests.parts
+    hasher = _Hasher(getattr(inner, "__module__", None))
+    hasher.waiting += [("the settings", settings), ("the function", function)]
+    parts: dict[str, str] = {}
+    for name, value in hasher.waiting:  # the list grows as functions are met
+        hasher.digest = hashlib.sha256(parts.get(name, "").encode())
+        hasher.clear_memo()
+        hasher.dump(value)
+        parts[name] = hasher.digest.hexdigest()[:24]
+    libraries = sorted(hasher.libraries - sys.stdlib_module_names)
+    versions = {name: str(getattr(import_module(name), "__version__", "")) for name in libraries}
+    return {"Python": "{}.{}".format(*sys.version_info)} | versions | parts

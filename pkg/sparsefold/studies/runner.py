@@ -26,7 +26,7 @@ from ..support.options import check_choice, check_number
 from ..support.parallel import parallel_map
 
 # %% ../../../nbs/studies/runner.ipynb #7bead318
-def _plain(name: Any, value: Any, taken: Iterable[str]) -> Any:
+def _plain(name: object, value: object, taken: Iterable[str]) -> float | str | None:
     """Return a measurement as a value that JSON stores exactly."""
     if not isinstance(name, str) or name in ("replicate", "failure", *taken):
         raise ValueError(f"A replicate's result may not be named {name!r}. Choose another name.")
@@ -86,7 +86,7 @@ def _check_settings(replicate: Callable, settings: Any) -> list[dict[str, Any]]:
     return [dict(setting) for setting in settings]
 
 
-def _label(value: Any) -> Any:
+def _label(value: object) -> float | str | None:
     """Return a setting's value as it appears in the results."""
     value = value.item() if isinstance(value, np.generic) else value
     if value is None or isinstance(value, int | float | str):
@@ -128,7 +128,9 @@ def _warn_of_failures(results: pd.DataFrame, total: int) -> None:
 
 # %% ../../../nbs/studies/runner.ipynb #ca13f55b
 @contextmanager
-def _claimed(folder: Any, identity: Callable[[], dict], labels: Rows) -> Iterator[Store | None]:
+def _claimed(
+    folder: str | PathLike | None, identity: Callable[[], dict], labels: Rows
+) -> Iterator[Store | None]:
     if folder is None:
         yield None
         return
@@ -143,7 +145,7 @@ def _claimed(folder: Any, identity: Callable[[], dict], labels: Rows) -> Iterato
 
 def run_study(
     replicate: Callable,
-    settings: Any = None,
+    settings: Mapping | Iterable[Mapping] | pd.DataFrame | None = None,
     *,
     n_replicates: int = 100,
     folder: str | PathLike | None = None,
@@ -164,7 +166,7 @@ def run_study(
         The number of replicates of each setting.
     folder : str or path, optional
         Where to keep finished replicates. A later call runs only those that are missing, and
-        refuses if the function, the settings or the seed have changed.
+        refuses if the function, the settings, the seed or a library's release has changed.
     n_jobs : int, optional
         The number of worker processes; by default that of `joblib.parallel_config`.
     random_state : int
@@ -183,18 +185,20 @@ def run_study(
     seed = check_number("random_state", random_state, integer=True)
     run = partial(_run_one, replicate, seed, check_choice("errors", errors, ["record", "raise"]))
     wanted = [(position, number) for number in numbers for position in range(len(settings))]
-    with _claimed(
-        folder, lambda: {"random_state": str(seed), **identify(replicate, settings)}, labels
-    ) as store:
+
+    def identity() -> dict[str, str]:
+        return {"random_state": str(seed), **identify(replicate, settings)}
+
+    with _claimed(folder, identity, labels) as store:
         finished = store.read() if store else {}
         missing = [key for key in wanted if key not in finished or "failure" in finished[key][0]]
         tasks = [(settings[position], number) for position, number in missing]
-        for at, rows in enumerate(
-            parallel_map(run, tasks, n_jobs=n_jobs, description="Replicates")
+        for key, rows in zip(
+            missing, parallel_map(run, tasks, n_jobs=n_jobs, description="Replicates"), strict=True
         ):
-            finished[missing[at]] = rows
+            finished[key] = rows
             if store:
-                store.append(*missing[at], rows)
+                store.append(*key, rows)
     results = _tidy(labels, {key: finished[key] for key in wanted})
     _warn_of_failures(results, len(wanted))
     return results
@@ -208,6 +212,9 @@ def load_study(folder: str | PathLike) -> pd.DataFrame:
     return _tidy(store.manifest["settings"], store.read())
 
 # %% ../../../nbs/studies/runner.ipynb #ea84952e
+_SUMMARY_COLUMNS = "measure", "mean", "se", "median", "n", "failed"
+
+
 def summarize(results: pd.DataFrame, *, by: Sequence[str] = ()) -> pd.DataFrame:
     """Average a study's results over its replicates.
 
@@ -225,15 +232,16 @@ def summarize(results: pd.DataFrame, *, by: Sequence[str] = ()) -> pd.DataFrame:
         over `n` replicates, and the number of the setting's replicates that `failed`. Any of these
         names that a setting or label has taken gets a trailing underscore.
     """
-    by, columns = [by] if isinstance(by, str) else list(by), results.columns.tolist()
+    by = [by] if isinstance(by, str) else list(by)
+    columns = results.columns.tolist()
     if absent := [name for name in ("replicate", "failure", *by) if name not in columns]:
         raise ValueError(f"results has no column {absent[0]!r}.")
     settings = columns[: columns.index("replicate")]
     returned = [name for name in columns[len(settings) + 1 :] if name != "failure"]
     labels = [name for name in returned if name in by or infer_dtype(results[name]) == "string"]
     measures = [name for name in returned if name not in labels]
-    names = ["measure", "mean", "se", "median", "n", "failed"]
-    names, rows = [name + "_" * (name in settings + labels) for name in names], []
+    names = [f"{name}_" if name in settings + labels else name for name in _SUMMARY_COLUMNS]
+    rows = []
     for setting, runs in _split(results, settings):
         failed = runs["failure"].notna()
         found = [

@@ -28,6 +28,13 @@ def write_whole(path: Path, text: str) -> None:
     draft.replace(path)
 
 
+def _differences(old: dict[str, str], new: dict[str, str]) -> list[str]:
+    if old.get("sparsefold") != new.get("sparsefold"):  # whose digests need not be comparable
+        return [f"sparsefold (it was {old.get('sparsefold')})"]
+    changed = [name for name in new if name in old and old[name] != new[name]]
+    return (changed or sorted(old.keys() ^ new.keys()))[:6]
+
+
 class Store:
     """The replicates kept in `folder`."""
 
@@ -52,30 +59,24 @@ class Store:
 
     def claim(self, identity: dict[str, str], settings: Rows) -> None:
         """Start a study here, or check that the stored one is the same."""
-        if self.manifest and identity not in self.manifest["identities"] and self.read():
-            raise ValueError(
-                f"{self.folder} holds results of another study. What differs: "
-                f"{', '.join(self._differences(identity))}. Use a new folder; "
-                "sparsefold.studies.load_study still reads this one."
+        if identity in self.manifest.get("identities", []):
+            return
+        if self.manifest and self.read():
+            fewest = min(
+                (_differences(old, identity) for old in self.manifest["identities"]), key=len
             )
-        if identity not in self.manifest.get("identities", []):
-            self.folder.mkdir(parents=True, exist_ok=True)
-            self.manifest = {
-                "format": FORMAT,
-                "id": uuid4().hex,
-                "settings": settings,
-                "identities": [],
-            }
-            self.admit(identity)
-
-    def _differences(self, identity: dict[str, str]) -> list[str]:
-        def differences(stored: dict[str, str]) -> list[str]:
-            shared = [
-                name for name in identity if stored.get(name, identity[name]) != identity[name]
-            ]
-            return shared or sorted(identity.keys() ^ stored.keys())
-
-        return min(map(differences, self.manifest["identities"]), key=len)[:6]
+            raise ValueError(
+                f"{self.folder} holds results of another study. What differs: {', '.join(fewest)}. "
+                "Use a new folder; sparsefold.studies.load_study still reads this one."
+            )
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.manifest = {
+            "format": FORMAT,
+            "id": uuid4().hex,
+            "settings": settings,
+            "identities": [],
+        }
+        self.admit(identity)
 
     def admit(self, identity: dict[str, str]) -> None:
         """Let the study go on under `identity`."""
