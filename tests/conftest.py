@@ -11,19 +11,22 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
 os.environ.setdefault("MPLBACKEND", "Agg")
 
 # From a cold cache much of the time goes to numba, so no two workers should compile the same
-# kernels. One worker takes all the files of a topic. The first topic compiles the path solver
-# while the next ones do without it, and the notebooks come last, to find everything compiled.
-FIRST_TOPICS = ["comparison", "grouping", "packaging", "fusion", "visa", "bernoulli", "varying"]
+# kernels. One worker takes all the files of a topic: a folder, or the word after `test_` where a
+# folder is large. The property test compiles everything for itself and takes longest. The
+# next topic compiles the path solver, those after it do without, and the notebooks come last.
+FIRST_TOPICS = ["properties", "evidence", "grouping", "packaging", "fusion", "visa", "bernoulli"]
+LAST_TOPICS = ["interrupts", "notebooks"]
 
 
 def topic(item):
-    return item.path.stem.split("_")[1]
+    folder = item.path.parent.name
+    return item.path.stem.split("_")[1] if folder in ("tests", "models", "engine") else folder
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    rank = {name: position for position, name in enumerate(FIRST_TOPICS)}
-    items.sort(key=lambda item: (topic(item) == "notebooks", rank.get(topic(item), len(rank))))
+    order = [*FIRST_TOPICS, None, *LAST_TOPICS]
+    items.sort(key=lambda item: order.index(topic(item) if topic(item) in order else None))
     for item in items:
         if topic(item) not in ("notebooks", "site"):
             item.add_marker(pytest.mark.xdist_group(topic(item)))

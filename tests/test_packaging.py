@@ -20,6 +20,7 @@ BUILD_FILES = "pyproject.toml setup.py settings.ini MANIFEST.in README.md LICENS
 def wheel(tmp_path_factory):
     source = tmp_path_factory.mktemp("source")
     shutil.copytree(ROOT / "pkg", source / "pkg", ignore=shutil.ignore_patterns("*.egg-info"))
+    assert (source / "pkg/sitebuild/cells.py").exists()  # and must stay out of the wheel
     for name in BUILD_FILES:
         shutil.copy(ROOT / name, source)
     subprocess.run([sys.executable, "-m", "build", "--no-isolation"], cwd=source, check=True)
@@ -29,7 +30,9 @@ def wheel(tmp_path_factory):
 
 
 def test_holds_every_module_and_no_cache(wheel):
-    modules = {path.relative_to(ROOT / "pkg").as_posix() for path in ROOT.glob("pkg/**/*.py")}
+    modules = {
+        path.relative_to(ROOT / "pkg").as_posix() for path in ROOT.glob("pkg/sparsefold/**/*.py")
+    }
     held = {name for name in wheel.namelist() if ".dist-info/" not in name}
     assert held == modules | {"sparsefold/py.typed", "sparsefold/__init__.pyi"}
 

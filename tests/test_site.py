@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 
-from sparsefold._reference import public_objects
+from sitebuild.reference import public_objects
 
 pytestmark = pytest.mark.browser
 
@@ -18,7 +18,8 @@ ROOT = Path(__file__).parents[1]
 SITE, NBS = ROOT / "_docs", ROOT / "nbs"
 PAGES = sorted(
     path.relative_to(NBS).with_suffix(".html").as_posix()
-    for path in [*NBS.glob("*.ipynb"), *NBS.glob("[!._]*/*.ipynb")]
+    for path in NBS.rglob("*.ipynb")
+    if not any(part.startswith((".", "_")) for part in path.relative_to(NBS).parts)
 )
 PHONE = {"width": 375, "height": 700}
 

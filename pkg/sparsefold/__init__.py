@@ -9,7 +9,7 @@ from typing import Any
 
 __version__ = "0.2.0.dev0"
 
-_PACKAGES = "datasets", "penalties", "studies"
+_PACKAGES = "datasets", "families", "penalties", "studies"
 _HOMES = {
     "SparseRegressor": "models.glm.estimators",
     "SparseClassifier": "models.glm.estimators",

@@ -1,4 +1,5 @@
 from . import datasets as datasets
+from . import families as families
 from . import penalties as penalties
 from . import studies as studies
 from .models.glm.path import RegularizationPath as RegularizationPath
