@@ -62,11 +62,12 @@ def test_dates_and_times_as_text_are_refused(form):
 @pytest.mark.parametrize(
     "levels",
     [["low", "Low", "high"], ["low", "low ", "high"], ["M", "F", "m"], ["AA", "Aa", " Aa"]]
-    + [["New York", "New\xa0York", "Ohio"], ["yes", "YES"], ["AG", "ag", "GG"]],
+    + [["New York", "New\xa0York", "Ohio"], ["yes", "YES"], ["no", "no.", "yes"]]
+    + [["caf\xe9", "cafe\u0301", "bar"], ["AG", "ag", "GG"]],
     ids=str,
 )
 def test_levels_typed_in_two_ways_are_refused_unless_declared(levels):
-    with pytest.raises(ValueError, match="'it' has levels that differ only by case or spaces"):
+    with pytest.raises(ValueError, match="'it' has levels that differ only by case, spaces"):
         Encoder(beside_age(levels))
     assert len(Encoder(beside_age(levels).astype({"it": "category"})).names) == 1 + len(levels)
 

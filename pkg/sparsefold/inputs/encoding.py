@@ -38,6 +38,8 @@ _TIMES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", 
 
 def as_labels(values: pd.Index) -> list[Label]:
     """Return names or levels as text and numbers; an interval or a tuple becomes its text."""
+    if values.inferred_type == "string":
+        return values.tolist()
     items = (value.item() if isinstance(value, np.number) else value for value in values.tolist())
     return [item if isinstance(item, Label) else str(item) for item in items]
 
@@ -153,7 +155,7 @@ class Layout:
             names[self.columns_of(j)] = [f"{self.input_names[j]}={level}" for level in levels]
         return names
 
-    @property
+    @cached_property
     def is_level(self) -> Flags:
         """Whether each encoded column is a level of a factor."""
         return np.isin(self.source, list(self.levels))
@@ -180,8 +182,10 @@ def locate(layout: Layout, X: TableLike, inputs: Ints, owner: str) -> Ints:
     """Return where the fitted table's columns `inputs` are in `X`, a frame or a matrix."""
     fitted = layout.columns
     if fitted is not None and is_frame(X):
-        given = pd.Index(as_labels(pd.Index(X.columns)))
-        if not all(labels.equals(pd.RangeIndex(len(labels))) for labels in (fitted, given)):
+        if (labels := as_labels(pd.Index(X.columns))) == layout.labels:
+            return inputs
+        given = pd.Index(labels)
+        if not all(index.equals(pd.RangeIndex(len(index))) for index in (fitted, given)):
             return _locate_by_name(fitted[inputs], given, owner)
     elif layout.levels:
         raise TypeError("X must be a data frame, like the one that was fitted.")
@@ -236,7 +240,7 @@ class Encoder(Layout):
             raise ValueError(f"X must have at least one row and column; it has {table.shape}.")
         self.n_inputs = table.shape[1]
         self.labels = None if frame is None else as_labels(frame.columns)
-        if self.columns is not None:
+        if self.columns is not None and self.columns.has_duplicates:
             _locate_by_name(self.columns.unique(), self.columns, "the model")
         self.reserved = {role: self.position(key, role) for role, key in (reserved or {}).items()}
         self.spanning = scan_int8(table)[1].tolist()
@@ -246,7 +250,7 @@ class Encoder(Layout):
             self._learn_factors(frame)
 
     def _learn_factors(self, frame: pd.DataFrame) -> None:
-        for j, dtype in enumerate(frame.dtypes):
+        for j, dtype in enumerate(frame.dtypes.tolist()):
             if dtype.kind not in "biuf" and _is_factor(column := frame.iloc[:, j]):
                 self.levels[j] = _checked_levels(column)
                 self.declared[j] = as_labels(getattr(dtype, "categories", pd.Index([])))
@@ -276,7 +280,7 @@ class Encoder(Layout):
         if not X.shape[0]:
             raise ValueError("X has no rows.")
         needed = np.array([*self.reserved.values()], np.int64)
-        places = locate(self, X, np.r_[inputs, needed], owner)
+        places = locate(self, X, np.append(inputs, needed), owner)
         aside = {}
         for role, j, place in zip(self.reserved, needed, places[len(inputs) :], strict=True):
             values = as_dense(self._read(X, np.array([place]), np.array([j])))
@@ -290,14 +294,14 @@ class Encoder(Layout):
             return np.empty((X.shape[0], 0))
         table = take_columns(X, places)
         table = as_frame(table) if is_frame(table) else table
-        coded, spanning = scan_int8(table)
-        if len(missing := np.setdiff1d(inputs[np.setdiff1d(coded, spanning)], self.spanning)):
+        coded, spanning = (set(inputs[found]) for found in scan_int8(table))
+        if missing := sorted(coded - spanning - set(self.spanning)):
             raise ValueError(
                 f"X's column {self.input_names[missing[0]]!r} has a missing value: {MISSING_CALL}, "
                 f"the int8 code of genotype readers ({len(missing)} of the columns do). Fill in or "
                 "drop those rows. If it is a true value, convert X with astype(float)."
             )
-        has_factors = np.isin(list(self.levels), inputs).any()
+        has_factors = self.levels and np.isin(list(self.levels), inputs).any()
         return self._expand(table, inputs) if has_factors else as_matrix(table)
 
     def _expand(self, frame: pd.DataFrame, inputs: Ints) -> Matrix:

@@ -7,6 +7,7 @@ __all__ = ['check_text', 'check_row_numbers']
 
 # %% ../../../nbs/inputs/misreads.ipynb #53cba24f
 import re
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ _FORMATTED = re.compile(
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d\d?(st|nd|rd|th|\.)?"
 _DATE = rf"""\d\d?\d?\d?[-/.][ ]?\d\d?[-/.][ ]?\d\d+ | \d{{4}}[-/.]\d\d?[-/.]\d     # in numbers
-    | \d{{4}}([-/](0\d|1[012]) | [- ]?[qw]\d+) | \d\d?/\d{{4}}          # a month, quarter or week
+    | \d{{4}}([-/](0\d|1[012]) | [- ]?([qw]\d+|{_MONTH})) | \d\d?/\d{{4}}  # a longer period
     | ([a-z]+,?[ ])?({_DAY}[-/ ]?{_MONTH} | {_MONTH}[-/ ]?({_DAY})?)(,?[-/ ]?\d\d+)?"""
 _TIME = r"\d+:\d\d(:\d\d([.,]\d+)?)?[ ]?([ap]m)?"
 _ZONE = r"[ ]?([a-z]{1,4}|[-+][\d:]+)"
@@ -65,7 +66,7 @@ def _respelt(levels: list[str], texts: list[str]) -> tuple[str, str] | None:
     seen: dict[str, str] = {}
     for level, text in zip(levels, texts, strict=True):
         case_matters = alleles or _GENOTYPE.fullmatch(text)
-        key = "".join((level if case_matters else text).split())
+        key = "".join((level if case_matters else text).split()).rstrip(".")
         if key in seen:
             return seen[key], level
         seen[key] = level
@@ -74,7 +75,7 @@ def _respelt(levels: list[str], texts: list[str]) -> tuple[str, str] | None:
 
 def check_text(name: object, levels: list[str], n_rows: int) -> None:
     """Refuse a text column whose `levels` show that it is not the factor that it would become."""
-    texts = [" ".join(level.lower().split()) for level in levels]
+    texts = [" ".join(normalize("NFKC", level).lower().split()) for level in levels]
     as_typed = dict(zip(texts, levels, strict=True))
     moments = [text for text in texts if _MOMENT.fullmatch(text)]
     if 2 * len(moments) > len(texts) and _too_many(len(moments), n_rows):
@@ -87,8 +88,10 @@ def check_text(name: object, levels: list[str], n_rows: int) -> None:
             "and marks and use pandas.to_numeric"
         )
     elif pair := _respelt(levels, texts):
-        cause = f"has levels that differ only by case or spaces: {pair[0]!r} and {pair[1]!r}"
-        way_out = "Merge them with .str.strip().str.lower()"
+        cause = (
+            f"has levels that differ only by case, spaces or the like: {pair[0]!r} and {pair[1]!r}"
+        )
+        way_out = "Merge them, as with .str.strip().str.lower()"
     else:
         return
     raise ValueError(

@@ -52,7 +52,8 @@ def as_array(X: TableLike) -> Matrix:
     """Return anything but a frame as a dense or sparse matrix of real numbers, of any width."""
     if np.ma.isMaskedArray(X):
         X = np.ma.filled(X.astype(np.float64), np.nan)
-    X = check_array(X, accept_sparse="csc", dtype=None, ensure_all_finite=False, input_name="X")
+    if type(X) is not np.ndarray or X.ndim != 2 or not X.size or X.dtype.kind == "c":
+        X = check_array(X, accept_sparse="csc", dtype=None, ensure_all_finite=False, input_name="X")
     if X.dtype.kind in "biuf":
         return X
     if X.dtype.kind in "mM":
@@ -74,7 +75,7 @@ def as_numbers(column: pd.Series) -> Floats:
 
 
 def _frame_values(frame: pd.DataFrame) -> Matrix:
-    dtypes = set(frame.dtypes)
+    dtypes = set(frame.dtypes.tolist())
     if all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in dtypes):
         return frame.sparse.to_coo().tocsc()
     if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
@@ -84,8 +85,6 @@ def _frame_values(frame: pd.DataFrame) -> Matrix:
 
 def as_matrix(X: TableLike) -> Matrix:
     """Return a pandas frame of numbers, or a result of `as_array`, in one of the three forms."""
-    if not X.shape[1]:
-        return np.empty(X.shape)
     if isinstance(X, pd.DataFrame):
         X = _frame_values(X)
     if sparse.issparse(X):
@@ -105,9 +104,9 @@ def scan_int8(X: TableLike) -> tuple[Ints, Ints]:
     """Return the int8 columns that hold -127, and those whose other values span the type."""
     positions = np.arange(X.shape[1])
     if isinstance(X, pd.DataFrame):
-        positions = positions[[dtype.type is np.int8 for dtype in X.dtypes]]
-        X = take_columns(X, positions).to_numpy(np.int8, na_value=0)
-    if X.dtype != np.int8 or not len(positions) or X.min() > _FAR_BELOW_ZERO:
+        positions = positions[[dtype.type is np.int8 for dtype in X.dtypes.tolist()]]
+        X = take_columns(X, positions).to_numpy(np.int8, na_value=0) if len(positions) else X
+    if not len(positions) or X.dtype != np.int8 or X.min() > _FAR_BELOW_ZERO:
         return positions[:0], positions[:0]
     coded = np.ravel((X == MISSING_CALL).sum(axis=0))
     extreme = np.ravel(((X <= _FAR_BELOW_ZERO) + (X == -MISSING_CALL)).sum(axis=0))
