@@ -36,7 +36,7 @@ def load_permeability() -> tuple[pd.DataFrame, pd.Series]:
 def load_meats(*, target: str = "fat") -> tuple[pd.DataFrame, pd.Series]:
     """Load 193 meat samples' absorbance at 100 wavelengths, and their content in per cent.
 
-    The source repeats 22 samples. The copies are dropped, since they would leak across folds.
+    The source repeats 22 samples. The copies are dropped, since they could fall in different folds.
     Source: recorded on a Tecator Infratec Food and Feed Analyzer and put in the public domain by
     Tecator AB, who ask to be named in publications; from the R package modeldata.
 
@@ -188,10 +188,9 @@ def load_leukemia(
     if not path.is_file():
         raise FileNotFoundError(f"There is no file {path}. {_HOW_TO_GET_ALL}")
     probes, patients = _read_expression_set(path)
-    keep = patients["age"].notna()
-    y = t_cell = patients["BT"].astype(str).str.startswith("T")
+    keep, t_cell = patients["age"].notna(), patients["BT"].astype(str).str.startswith("T")
     if target == "bcr_abl":
         keep &= ~t_cell & patients["mol.biol"].isin(["BCR/ABL", "NEG"])
-        y = patients["mol.biol"] == "BCR/ABL"
+    y = t_cell if target == "t_cell" else patients["mol.biol"] == "BCR/ABL"
     X = pd.concat([patients["age"][keep].astype(float), probes[keep]], axis=1)
     return X, y[keep].astype(int).rename(target)

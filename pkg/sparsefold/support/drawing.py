@@ -7,12 +7,15 @@ __all__ = ['get_axes', 'draw_paths', 'draw_tuning', 'draw_bars']
 
 # %% ../../../nbs/support/drawing.ipynb #5890b5a2
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from .arrays import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # %% ../../../nbs/support/drawing.ipynb #4c965eda
 def get_axes(ax: Any = None, panels: int = 1, height: float = 3.8) -> Any:
@@ -35,8 +38,9 @@ def _divide(ax: Any, panels: int) -> np.ndarray:
     """Make `ax` the first of several panels that share its place."""
     if (place := ax.get_subplotspec()) is None:
         left, bottom, width, height = ax.get_position().bounds
-        step = width / (panels - 0.2)
-        boxes = [(left + i * step, bottom, 0.8 * step, height) for i in range(panels)]
+        gap = 0.2  # of the step from one panel to the next
+        step = width / (panels - gap)
+        boxes = [(left + i * step, bottom, (1 - gap) * step, height) for i in range(panels)]
         ax.set_position(boxes[0])
         return np.array([ax, *map(ax.figure.add_axes, boxes[1:])])
     cells = place.subgridspec(1, panels, wspace=None if ax.figure.get_layout_engine() else 0.35)
@@ -44,8 +48,8 @@ def _divide(ax: Any, panels: int) -> np.ndarray:
     return np.array([ax, *(ax.figure.add_subplot(cells[i]) for i in range(1, panels))])
 
 
-def _label_parameter(ax: Any, name: str, values: Floats) -> None:
-    """Put the simplest model on the left, and alpha on a log scale (linear near a zero)."""
+def _label_parameter(ax: "Axes", name: str, values: Floats, chosen: float | None) -> None:
+    """Put the simplest model on the left and alpha on a log scale, and mark the chosen value."""
     if name.startswith("alpha") and (values > 0).any():
         from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
@@ -60,9 +64,31 @@ def _label_parameter(ax: Any, name: str, values: Floats) -> None:
         ax.xaxis.set_minor_formatter(NullFormatter())
     if values[0] > values[-1] and not ax.xaxis_inverted():
         ax.invert_xaxis()
+    if chosen is not None:
+        ax.axvline(chosen, color="black", linestyle="--", linewidth=0.8)
     ax.set_xlabel(name)
 
-# %% ../../../nbs/support/drawing.ipynb #0c317e59
+# %% ../../../nbs/support/drawing.ipynb #5f510d34
+_COLOURS = [f"tab:{hue}" for hue in "blue orange green red purple brown pink olive cyan".split()]
+_GREY = "0.8"
+
+
+def _name_groups(ax: "Axes", names: np.ndarray, ranks: np.ndarray) -> None:
+    """Add a legend that names the leading column of each group that has a colour."""
+    from matplotlib.lines import Line2D
+
+    handles, labels = [], []
+    for rank, colour in enumerate(_COLOURS[: ranks.max() + 1]):
+        leader, *others = names[ranks == rank]
+        handles.append(Line2D([], [], color=colour))
+        labels.append(f"{leader} and {len(others)} more" if others else str(leader))
+    # Beside the axes it hides no path, but only a managed layout makes room there.
+    anchor = (1, 1) if ax.figure.figure.get_layout_engine() else None
+    legend = ax.legend(handles, labels, fontsize="x-small", loc="upper left", bbox_to_anchor=anchor)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+
+
 def draw_paths(
     values: Floats,
     coefs: Floats,
@@ -71,51 +97,37 @@ def draw_paths(
     *,
     parameter: str = "alpha",
     chosen: float | None = None,
-    ax: Any = None,
-) -> Any:
+    ax: "Axes | None" = None,
+) -> "Axes":
     """Draw each column of `coefs` against `values`, coloured by group.
 
     The nine groups with the largest coefficients, at `chosen` if it is given, get a colour and a
     legend entry that names their leading column. The others are grey.
     """
-    from matplotlib import colormaps
     from matplotlib.collections import LineCollection
-    from matplotlib.lines import Line2D
 
     ax = get_axes(ax)
-    palette = [colormaps["tab10"](i) for i in range(10) if i != 7]  # the eighth is grey
     at = -1 if chosen is None else np.argmin(np.abs(values - chosen))
     order = np.lexsort((-np.abs(coefs).max(axis=0), -np.abs(coefs[at])))
     order = order[coefs[:, order].any(axis=0)]
     ranks, _ = pd.factorize(pd.Series(list(groups), dtype=object)[order], use_na_sentinel=False)
-    colours = [palette[rank] if rank < len(palette) else (0.8, 0.8, 0.8, 1) for rank in ranks]
+    colours = [_COLOURS[rank] if rank < len(_COLOURS) else _GREY for rank in ranks]
     lines = [np.c_[values, coefs[:, j]] for j in order]
     ax.add_collection(LineCollection(lines[::-1], colors=colours[::-1], linewidths=1.2))
     ax.plot(values, np.zeros(len(values)), color="black", linewidth=0.6)
     if len(values) == 1:
         ax.scatter(np.repeat(values, len(order)), coefs[0, order], c=colours or None)
-    handles, labels = [], []
-    for rank, colour in enumerate(palette[: len(set(ranks))]):
-        members = order[ranks == rank]
-        handles.append(Line2D([], [], color=colour))
-        labels.append(f"{names[members[0]]}" + f" and {len(members) - 1} more" * (len(members) > 1))
-    if handles:
-        # Beside the axes it hides no path, but only a managed layout makes room there.
-        beside = {"bbox_to_anchor": (1, 1)} if ax.figure.get_layout_engine() else {}
-        legend = ax.legend(handles, labels, fontsize="x-small", loc="upper left", **beside)
-        for text in legend.get_texts():
-            text.set_parse_math(False)
-    if chosen is not None:
-        ax.axvline(chosen, color="black", linestyle="--", linewidth=0.8)
-    _label_parameter(ax, parameter, values)
+    if len(order):
+        _name_groups(ax, np.asarray(names, dtype=object)[order], ranks)
+    _label_parameter(ax, parameter, values, chosen)
     ax.set_ylabel("coefficient")
     ax.autoscale_view()
     return ax
 
-
+# %% ../../../nbs/support/drawing.ipynb #0c317e59
 def draw_tuning(
-    table: pd.DataFrame, parameter: str, score: str, *, chosen: float, ax: Any = None
-) -> Any:
+    table: pd.DataFrame, parameter: str, score: str, *, chosen: float, ax: "Axes | None" = None
+) -> "Axes":
     """Draw the column `score` of a tuning table against `parameter`.
 
     Where other parameters were searched too, each value shows its best score.
@@ -127,13 +139,12 @@ def draw_tuning(
     ax.plot(values, scores, marker=".", markersize=3)
     if score == "cv_error":
         ax.fill_between(values, scores - best["cv_se"], scores + best["cv_se"], alpha=0.2)
-    ax.axvline(chosen, color="black", linestyle="--", linewidth=0.8)
-    _label_parameter(ax, parameter, table[parameter].to_numpy())
+    _label_parameter(ax, parameter, table[parameter].to_numpy(), chosen)
     ax.set_ylabel("cross-validated error ± 1 s.e." if score == "cv_error" else score.upper())
     return ax
 
 
-def draw_bars(values: pd.Series, label: str, *, most: int = 20, ax: Any = None) -> Any:
+def draw_bars(values: pd.Series, label: str, *, most: int = 20, ax: "Axes | None" = None) -> "Axes":
     """Draw the first `most` of `values` as horizontal bars, named by the index."""
     ax = get_axes(ax)
     shown = values.iloc[:most]
