@@ -17,9 +17,14 @@ import sparsefold as sf
 from sparsefold.grouping.distances import column_distances
 from sparsefold.grouping.trees import build_tree
 
-BINARY = [sf.HierarchicalGroups(), sf.KModesGroups(), sf.BayesianGroups()]
+BINARY = [sf.HierarchicalGroups(metric="jaccard"), sf.KModesGroups(), sf.BayesianGroups()]
 COUNTED = [clone(grouper).set_params(n_groups=4) for grouper in BINARY]
-NUMERIC = [sf.HierarchicalGroups(metric="correlation"), sf.CorrelationGroups(threshold=0.5)]
+NUMERIC = [
+    sf.HierarchicalGroups(metric="correlation"),
+    sf.CorrelationGroups(threshold=0.5),
+    sf.CorrelationGroups(threshold=0.5, max_chain=3),
+]
+DEFAULT = sf.HierarchicalGroups()
 AVERAGE = sf.HierarchicalGroups(n_groups=7, linkage="average", metric="hamming")
 
 
@@ -27,7 +32,7 @@ def each(groupers):
     return pytest.mark.parametrize("grouper", groupers, ids=repr)
 
 
-every_grouper = each([*BINARY, *COUNTED, *NUMERIC, AVERAGE])
+every_grouper = each([*BINARY, *COUNTED, *NUMERIC, AVERAGE, DEFAULT])
 
 
 def labels(grouper, X, **options):
@@ -96,14 +101,15 @@ def test_heights_are_right_when_distances_tie(linkage, between):
 
 def test_auto_takes_the_best_silhouette():
     X = fingerprints(0, n=60)[:, :40]
-    fitted, distances = sf.HierarchicalGroups().fit(X), column_distances(X)
+    fitted = sf.HierarchicalGroups().fit(X)
+    distances = column_distances(X, metric=fitted.metric_)
     for count, score in fitted.silhouettes_.items():
         cut = labels(sf.HierarchicalGroups(n_groups=count), X)
         assert score == pytest.approx(silhouette_score(distances, cut, metric="precomputed"))
     assert fitted.n_groups_ == fitted.silhouettes_.idxmax()
 
 
-@each(BINARY)
+@each([*BINARY, DEFAULT])
 def test_defaults_recover_planted_clusters(grouper):
     for seed in range(10):
         X, _, truth = sf.datasets.make_binary_covariates("clustered", random_state=seed)
@@ -204,7 +210,7 @@ def test_more_groups_than_distinct_columns(grouper):
     assert caught[0].filename == __file__
 
 
-@each([sf.HierarchicalGroups(), AVERAGE, sf.BayesianGroups()])
+@each([BINARY[0], AVERAGE, sf.BayesianGroups()])
 def test_other_values_are_refused_by_column(grouper):
     X = pd.DataFrame({"a": [0, 1, 1], "dose": [0, 2, 1]})
     with pytest.raises(ValueError, match="'dose' holds 2"):
@@ -227,6 +233,7 @@ def test_other_values_are_refused_by_column(grouper):
         (sf.BayesianGroups(concentration=0), "concentration"),
         (sf.BayesianGroups(random_state="x"), "random_state"),
         (sf.CorrelationGroups(threshold=70), "threshold"),
+        (sf.CorrelationGroups(max_chain=0), "max_chain"),
     ],
 )
 def test_bad_options(grouper, message):
@@ -236,8 +243,8 @@ def test_bad_options(grouper, message):
 
 def test_too_many_distances_are_refused():
     X = np.arange(1, 20_002) >> np.arange(16)[:, None] & 1
-    with pytest.raises(ValueError, match="limit is 20000 columns"):
-        sf.HierarchicalGroups().fit(X)
+    with pytest.raises(ValueError, match="among 20001 columns.*limit.*KModesGroups"):
+        sf.HierarchicalGroups(metric="jaccard").fit(X)
 
 
 @each([*BINARY, *NUMERIC])
@@ -264,7 +271,7 @@ def test_correlation_groups_are_the_connected_components(positive):
     links = (correlations if positive else np.abs(correlations)) >= 0.65
     expected = connected_components(sparse.csr_array(links))[1]
     assert 100 < expected.max() < 2000
-    grouper = sf.CorrelationGroups(threshold=0.65, positive=positive)
+    grouper = sf.CorrelationGroups(threshold=0.65, positive=positive, max_chain=None)
     assert same_partition(labels(grouper, X), expected)
 
 
@@ -280,6 +287,6 @@ def test_correlation_groups_never_hold_the_whole_matrix():
     assert peak < 8 * 6000**2 / 10
 
 
-@parametrize_with_checks(NUMERIC)
+@parametrize_with_checks([*NUMERIC, DEFAULT])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

@@ -8,22 +8,25 @@ __all__ = ['check_count', 'attainable', 'make_generator', 'place_constants', 'Gr
 # %% ../../../nbs/grouping/base.ipynb #d54e8d84
 import warnings
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .columns import Columns
-from ..support.arrays import Ints
+from ..support.arrays import ByRow, Ints, Seed, TableLike
 from ..support.drawing import get_axes
 from ..support.options import check_number
 from ..support.text import as_typed
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 # %% ../../../nbs/grouping/base.ipynb #c0b69e8a
-def check_count(n_groups: Any) -> int | None:
+def check_count(n_groups: object) -> int | None:
     """Return a number of groups, or None for "auto"."""
     if not isinstance(n_groups, str):
         return check_number("n_groups", n_groups, 1, integer=True)
@@ -43,7 +46,7 @@ def attainable(count: int, n_distinct: int) -> int:
     return min(count, n_distinct)
 
 
-def make_generator(random_state: Any) -> np.random.Generator:
+def make_generator(random_state: Seed) -> np.random.Generator:
     """Return a generator for a seed, a `RandomState`, a `Generator` or None."""
     if isinstance(random_state, np.random.Generator):
         return random_state
@@ -64,7 +67,9 @@ def place_constants(labels: Ints, columns: Columns, most: int | None) -> Ints:
     return placed
 
 # %% ../../../nbs/grouping/base.ipynb #1e31f24b
-_PICTURE_SIDE, _SHADES = 300, 25
+_PICTURE_SIDE = 300
+_SHADES = 25
+_MOST_NAMED = 30
 
 
 class Grouper(BaseEstimator, ABC):
@@ -76,7 +81,11 @@ class Grouper(BaseEstimator, ABC):
         Each column's group, counting from 0 in order of first appearance.
     n_groups_ : int
         The number of groups.
+    column_names_ : ndarray of str
+        The columns' names, as `summary` and `plot` show them.
     """
+
+    takes_categories = False
 
     @abstractmethod
     def _cluster(self, columns: Columns) -> Ints:
@@ -86,7 +95,7 @@ class Grouper(BaseEstimator, ABC):
         """Order the numeric columns for the picture, keeping each group together."""
         return np.lexsort((labels, -np.bincount(labels)[labels]))
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: TableLike, y: object = None, sample_weight: ByRow = None) -> Self:
         """Cluster the columns of `X`.
 
         Parameters
@@ -98,13 +107,13 @@ class Grouper(BaseEstimator, ABC):
         sample_weight : array of shape (n,), optional
             Row weights. Whole numbers act as repeated rows.
         """
-        columns = Columns(X, sample_weight)
+        columns = Columns(X, sample_weight, self.takes_categories)
         found, encoder = self._cluster(columns), columns.encoder
         labels = -1 - np.arange(encoder.n_inputs)
         labels[columns.positions] = found
         self.labels_ = pd.factorize(labels)[0].astype(np.int64)
         self.n_groups_ = int(self.labels_.max()) + 1
-        self.n_features_in_, self._names = encoder.n_inputs, encoder.input_names
+        self.n_features_in_, self.column_names_ = encoder.n_inputs, encoder.input_names
         self.__dict__.pop("feature_names_in_", None)
         if encoder.columns is not None and encoder.columns.inferred_type == "string":
             self.feature_names_in_ = encoder.input_names
@@ -116,7 +125,7 @@ class Grouper(BaseEstimator, ABC):
         order = order[~constant[order]]
         side = min(len(order), _PICTURE_SIDE)
         shown = order[(2 * np.arange(side) + 1) * len(order) // max(2 * side, 1)]
-        picture = np.abs(columns.correlations(shown, shown)) if side else np.zeros((0, 0))
+        picture = columns.correlations(shown, shown) if side else np.zeros((0, 0))
         self._picture = (_SHADES * picture + 0.5).astype(np.uint8)
         self._order, self._constant = columns.positions[order], columns.positions[constant]
 
@@ -125,7 +134,7 @@ class Grouper(BaseEstimator, ABC):
         check_is_fitted(self, "labels_")
         sizes = np.bincount(self.labels_)
         members = np.split(
-            self._names[np.argsort(self.labels_, kind="stable")], sizes.cumsum()[:-1]
+            self.column_names_[np.argsort(self.labels_, kind="stable")], sizes.cumsum()[:-1]
         )
         table = pd.DataFrame(
             {
@@ -137,24 +146,20 @@ class Grouper(BaseEstimator, ABC):
         table = table.rename_axis("group").sort_values("size", ascending=False, kind="stable")
         return as_typed(table)
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the absolute correlations of the varying columns, with a box around each group."""
         check_is_fitted(self, "labels_")
         ax, size = get_axes(ax, height=4.8), len(self._order)
         if size:
-            extent = (0, size, size, 0)
-            image = ax.imshow(
-                self._picture / _SHADES,
-                "Blues",
-                vmin=0,
-                vmax=1,
-                extent=extent,
-                interpolation="nearest",
-            )
+            image = ax.imshow(self._picture / _SHADES, "Blues", interpolation="nearest")
+            image.set(clim=(0, 1), extent=(0, size, size, 0))
             ax.figure.colorbar(image, ax=ax, label="absolute correlation", shrink=0.8)
             _draw_boxes(ax, self.labels_[self._order])
-        if size <= 30:
-            names, style = self._names[self._order], {"parse_math": False, "fontsize": "small"}
+        if size <= _MOST_NAMED:
+            names, style = (
+                self.column_names_[self._order],
+                {"parse_math": False, "fontsize": "small"},
+            )
             ax.set_xticks(np.arange(size) + 0.5, names, rotation=90, **style)
             ax.set_yticks(np.arange(size) + 0.5, names, **style)
         hidden = f" ({len(self._constant)} constant, not shown)" if len(self._constant) else ""
@@ -164,16 +169,16 @@ class Grouper(BaseEstimator, ABC):
         ax.set(xlabel="column, sorted by group", ylabel="column, sorted by group")
         return ax
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
 
-def _draw_boxes(ax: Any, labels: Ints) -> None:
+def _draw_boxes(ax: "Axes", labels: Ints) -> None:
     from matplotlib.collections import PolyCollection
 
     edges = np.flatnonzero(np.diff(labels, prepend=-1, append=-1))
     boxes = [[(a, a), (a, b), (b, b), (b, a)] for a, b in zip(edges, edges[1:], strict=False)]
-    width = 1.5 if len(boxes) <= 30 else 0.7
+    width = 1.5 if len(boxes) <= _MOST_NAMED else 0.7
     ax.add_collection(PolyCollection(boxes, facecolors="none", edgecolors="C1", linewidths=width))

@@ -6,163 +6,203 @@
 __all__ = ['PartitionChain']
 
 # %% ../../../nbs/grouping/gibbs.ipynb #bcf1e293
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import betaln, gammaln
 
-from ..engine.compiled.jit import inner_kernel, kernel, lean_kernel
+from ..engine.compiled.jit import inner_kernel, lean_kernel
 from ..support.arrays import Floats, Ints
 
-# %% ../../../nbs/grouping/gibbs.ipynb #58537a5e
-_EMPTY, _LEFT, _RIGHT, _BOTH, _FIRST = range(5)  # four working slots come before the groups
+# %% ../../../nbs/grouping/gibbs.ipynb #afaeb4bd
+_EMPTY, _LEFT, _RIGHT, _BOTH, _FIRST = range(5)  # four working slots come before the groups' slots
+_ONES, _ZEROS, _TOTAL, _PRIOR = range(4)  # the logs of a + k, b + k, 1 + k and k (but c for 0)
+
+
+class _Mixture(NamedTuple):
+    columns: np.ndarray
+    weights: Floats
+    copies: Ints
+    n_columns: int  # copies included
+    logs: Floats  # by table, for k = 0, 1, ...
+    log_sums: Floats  # the sums of those before k
+    slot_of: Ints  # by column
+    sizes: Ints  # by slot, m
+    counts: np.ndarray  # by slot and row, s
+    odds: Floats
+    base: Floats
 
 # %% ../../../nbs/grouping/gibbs.ipynb #35b64167
+@inner_kernel
+def _add(mixture: _Mixture, slot: int, j: int, times: int) -> None:
+    """Add column `j` and its copies to a slot, or with `times=-1` take them out."""
+    x, counts, odds = mixture.columns[j], mixture.counts[slot], mixture.odds[slot]
+    logs, weights = mixture.logs, mixture.weights
+    change = times * mixture.copies[j]
+    size = mixture.sizes[slot] = mixture.sizes[slot] + change
+    for i in range(len(x)):
+        counts[i] += change * x[i]
+    total = 0.0
+    for i in range(len(x)):
+        log_zero = logs[_ZEROS, np.uint64(size - counts[i])]
+        odds[i] = weights[i] * (logs[_ONES, np.uint64(counts[i])] - log_zero)
+        total += weights[i] * (log_zero - logs[_TOTAL, size])
+    mixture.base[slot] = total + logs[_PRIOR, size]
+
+
 @lean_kernel
-def _shift(model: tuple, state: tuple, slot: int, j: int, change: int) -> None:
-    (columns, weights, copies, logs, _, _), (_, sizes, counts, odds, base) = model, state
-    change *= copies[j]
-    sizes[slot] += change
-    x, ones, row, size, total = columns[j], counts[slot], odds[slot], sizes[slot], 0.0
-    for i in range(len(x)):
-        ones[i] += change * x[i]
-    for i in range(len(x)):
-        log_one, log_zero = logs[0, np.uint64(ones[i])], logs[1, np.uint64(size - ones[i])]
-        row[i] = weights[i] * (log_one - log_zero)
-        total += weights[i] * (log_zero - logs[2, size])
-    base[slot] = total + logs[3, size]
+def _add_all(mixture: _Mixture) -> None:
+    _add(mixture, np.int64(_EMPTY), np.int64(0), np.int64(0))  # sets a new group's base and odds
+    for j, slot in enumerate(mixture.slot_of):
+        _add(mixture, slot, j, np.int64(1))
 
 
 @inner_kernel
-def _score(model: tuple, state: tuple, slot: int, j: int) -> float:
-    (columns, weights, copies, _, sums, _), (_, sizes, counts, odds, base) = model, state
-    x, row, total, m, t = columns[j], odds[slot], base[slot], sizes[slot], copies[j]
+def _score(mixture: _Mixture, slot: int, j: int) -> float:
+    x, t, m = mixture.columns[j], mixture.copies[j], mixture.sizes[slot]
+    slot = slot if m else _EMPTY
     if t == 1:
+        odds, total = mixture.odds[slot], mixture.base[slot]
         for i in range(len(x)):
-            total += row[i] * x[i]
+            total += odds[i] * x[i]
         return total
-    total, denominator = sums[3, m + t] - sums[3, m], sums[2, m + t] - sums[2, m]
+    sums, counts, weights = mixture.log_sums, mixture.counts[slot], mixture.weights
+    total = sums[_PRIOR, m + t] - sums[_PRIOR, m]
+    denominator = sums[_TOTAL, m + t] - sums[_TOTAL, m]
     for i in range(len(x)):
-        table, alike = (0, counts[slot, i]) if x[i] else (1, m - counts[slot, i])
+        table, alike = (_ONES, counts[i]) if x[i] else (_ZEROS, m - counts[i])
         total += weights[i] * (sums[table, alike + t] - sums[table, alike] - denominator)
     return total
 
 # %% ../../../nbs/grouping/gibbs.ipynb #696bfed3
+_NEGLIGIBLE = -40  # the log of a probability that is lost in rounding beside 1
+
+
 @inner_kernel
 def _vacancy(sizes: Ints, n_columns: int) -> tuple[int, int]:
     """Return the first empty slot, which may lie past the end, and the end of those in use."""
     vacant, end = len(sizes), _FIRST
     while n_columns:
         vacant = min(vacant, end) if sizes[end] == 0 else vacant
-        n_columns, end = n_columns - sizes[end], end + 1
+        n_columns -= sizes[end]
+        end += 1
     return min(vacant, end), end
 
 
 @lean_kernel
-def _reassign(
-    model: tuple, state: tuple, start: int, draws: Floats, cold: float, scores: Floats
-) -> float:
-    labels, sizes, gain = state[0], state[1], 0.0
+def _reassign(mixture: _Mixture, start: int, draws: Floats, power: float, scores: Floats) -> float:
+    """Draw the slots of the columns from `start` on; return the gain in log posterior."""
+    gain = 0.0
     for j in range(start, start + len(draws)):
-        _shift(model, state, labels[j], j, np.int64(-1))
-        vacant, end = _vacancy(sizes, model[5] - model[2][j])
-        end, best = min(max(end, vacant + 1), len(sizes)), -np.inf
+        _add(mixture, mixture.slot_of[j], j, np.int64(-1))
+        gain -= _score(mixture, mixture.slot_of[j], j)
+        vacant, end = _vacancy(mixture.sizes, mixture.n_columns - mixture.copies[j])
+        end = min(max(end, vacant + 1), len(scores))
+        best = -np.inf
         for slot in range(_FIRST, end):
-            scores[slot] = -np.inf
-            if sizes[slot] or slot == vacant:
-                scores[slot] = _score(model, state, slot if sizes[slot] else _EMPTY, j)
-                best = max(best, scores[slot])
-        gain -= _score(model, state, labels[j] if sizes[labels[j]] else _EMPTY, j)
-        total = 0.0
+            is_open = mixture.sizes[slot] > 0 or slot == vacant
+            scores[slot] = _score(mixture, slot, j) if is_open else -np.inf
+            best = max(best, scores[slot])
+        cumulative = 0.0
         for slot in range(_FIRST, end):
-            exponent = cold * (scores[slot] - best)
-            total += np.exp(exponent) if exponent > -40 else 0.0
-            scores[slot] = total
+            exponent = power * (scores[slot] - best)
+            cumulative += np.exp(exponent) if exponent > _NEGLIGIBLE else 0.0
+            scores[slot] = cumulative
         slot = _FIRST
-        while scores[slot] <= draws[j - start] * total:
+        while slot < end - 1 and scores[slot] <= draws[j - start] * cumulative:
             slot += 1
-        gain += _score(model, state, slot if sizes[slot] else _EMPTY, j)
-        labels[j] = slot
-        _shift(model, state, slot, j, np.int64(1))
+        gain += _score(mixture, slot, j)
+        mixture.slot_of[j] = slot
+        _add(mixture, slot, j, np.int64(1))
     return gain
 
-# %% ../../../nbs/grouping/gibbs.ipynb #0887dabb
+# %% ../../../nbs/grouping/gibbs.ipynb #11a577a0
 @inner_kernel
-def _deal(model: tuple, state: tuple, members: Ints, draws: Floats, sides: Ints) -> tuple:
-    """Deal `members` to two sides, at random or, given no draws, as they now stand."""
-    labels, sizes, counts = state[0], state[1], state[2]
+def _deal(mixture: _Mixture, members: Ints, draws: Floats, sides: Ints) -> tuple[float, float]:
+    """Deal `members` at random or, given no draws, as they now stand; return log R and log q."""
     for slot in range(_LEFT, _FIRST):
-        sizes[slot] = 0
-        for i in range(counts.shape[1]):
-            counts[slot, i] = 0
-        _shift(model, state, slot, members[0], np.int64(0))
-    log_odds, log_proposal, one, both = 0.0, 0.0, np.int64(1), np.int64(_BOTH)
-    for at in range(len(members)):
-        j = members[at]
-        left, right = _score(model, state, both - 2, j), _score(model, state, both - 1, j)
-        either = max(left, right) + np.log1p(np.exp(-abs(left - right)))
+        mixture.sizes[slot] = 0
+        for i in range(len(mixture.weights)):
+            mixture.counts[slot, i] = 0
+    log_odds = log_proposal = 0.0
+    for at, j in enumerate(members):
+        left, right = _score(mixture, np.int64(_LEFT), j), _score(mixture, np.int64(_RIGHT), j)
         goes_left = at == 0
         if at >= 2:
-            as_now = labels[j] == labels[members[0]]
-            goes_left = draws[at] < np.exp(left - either) if len(draws) else as_now
+            either = max(left, right) + np.log1p(np.exp(-abs(left - right)))
+            is_left = mixture.slot_of[j] == mixture.slot_of[members[0]]
+            goes_left = draws[at] < np.exp(left - either) if len(draws) else is_left
             log_proposal += (left if goes_left else right) - either
-        log_odds += (left if goes_left else right) - _score(model, state, both, j)
+        log_odds += (left if goes_left else right) - _score(mixture, np.int64(_BOTH), j)
         sides[at] = _LEFT if goes_left else _RIGHT
-        _shift(model, state, sides[at], j, one)
-        _shift(model, state, both, j, one)
+        _add(mixture, sides[at], j, np.int64(1))
+        _add(mixture, np.int64(_BOTH), j, np.int64(1))
     return log_odds, log_proposal
 
 
 @inner_kernel
-def _shuffle_members(labels: Ints, pair: Ints, draws: Floats, members: Ints) -> int:
-    first, second = labels[pair[0]], labels[pair[1]]
-    members[0], members[1], size = pair[0], pair[1], 2
-    for j in range(len(labels)):
-        if (labels[j] == first or labels[j] == second) and j != pair[0] and j != pair[1]:
+def _shuffle_members(slot_of: Ints, pair: Ints, draws: Floats, members: Ints) -> int:
+    """List the `pair`, then the rest of their groups in random order; return how many."""
+    members[0], members[1] = pair[0], pair[1]
+    size = 2
+    for j, slot in enumerate(slot_of):
+        if (slot == slot_of[pair[0]] or slot == slot_of[pair[1]]) and j != pair[0] and j != pair[1]:
             at = 2 + int(draws[size] * (size - 1))
             members[size] = members[at]
-            members[at], size = j, size + 1
+            members[at] = j
+            size += 1
     return size
 
 
 @lean_kernel
 def _regroup(
-    model: tuple, state: tuple, pair: Ints, exchange: bool, draws: Floats, cold: float, work: Ints
+    mixture: _Mixture, pair: Ints, exchange: bool, draws: Floats, power: float, lists: Ints
 ) -> float:
-    labels, sizes, sides = state[0], state[1], work[1]
-    first, second = labels[pair[0]], labels[pair[1]]
-    apart = first != second
-    target = (second if exchange else first) if apart else _vacancy(sizes, model[5])[0]
-    if target == len(sizes) or (exchange and not apart):
-        return 0.0
-    members = work[0, : _shuffle_members(labels, pair, draws[0], work[0])]
-    old_odds, old_proposal, new_odds, new_proposal = 0.0, 0.0, 0.0, 0.0
-    if apart:
-        old_odds, old_proposal = _deal(model, state, members, draws[1, :0], sides)
+    """Propose a split, merge or exchange for the `pair`; return the gain in log posterior."""
+    first, second = mixture.slot_of[pair[0]], mixture.slot_of[pair[1]]
+    target = second if exchange else first  # where the right side will go
+    if first == second:
+        target = _vacancy(mixture.sizes, mixture.n_columns)[0]
+        if exchange or target == len(mixture.sizes):
+            return 0.0
+    members, sides = lists[0], lists[1]
+    order_draws, side_draws = draws[0], draws[1]
+    members = members[: _shuffle_members(mixture.slot_of, pair, order_draws, members)]
+    old_odds = old_proposal = new_odds = new_proposal = 0.0
+    if first != second:
+        old_odds, old_proposal = _deal(mixture, members, side_draws[:0], sides)
     if target != first:
-        new_odds, new_proposal = _deal(model, state, members, draws[1], sides)
-    if np.log(draws[0, 0]) >= cold * (new_odds - old_odds) + old_proposal - new_proposal:
+        new_odds, new_proposal = _deal(mixture, members, side_draws, sides)
+    # The shuffle has no use for the first draw.
+    if np.log(order_draws[0]) >= power * (new_odds - old_odds) + old_proposal - new_proposal:
         return 0.0
-    for at in range(len(members)):
-        j, slot = members[at], first if sides[at] == _LEFT else target
-        _shift(model, state, labels[j], j, np.int64(-1))
-        _shift(model, state, slot, j, np.int64(1))
-        labels[j] = slot
+    for at, j in enumerate(members):
+        _add(mixture, mixture.slot_of[j], j, np.int64(-1))
+        mixture.slot_of[j] = first if sides[at] == _LEFT else target
+        _add(mixture, mixture.slot_of[j], j, np.int64(1))
     return new_odds - old_odds
 
-
-@kernel
-def _pick_partners(columns: np.ndarray, weights: Floats, picks: Ints, tries: Ints) -> Ints:
-    pairs = np.zeros((len(picks), 2), np.int64)
+# %% ../../../nbs/grouping/gibbs.ipynb #d13e7af4
+@lean_kernel
+def _pick_partners(mixture: _Mixture, picks: Ints, n_candidates: Ints) -> None:
+    """In each row of `picks`, put second the candidate that is nearest to the first entry."""
     for at in range(len(picks)):
-        first, least = picks[at, 0], np.inf
-        for other in picks[at, 1 : 1 + tries[at]]:
-            distance = 0.0
-            for i in range(len(weights)):
-                distance += weights[i] * (columns[first, i] != columns[other, i])
-            if distance < least and other != first:
-                pairs[at, 0], pairs[at, 1], least = first, other, distance
-    return pairs
+        first = nearest = picks[at, 0]
+        x, weights, least = mixture.columns[first], mixture.weights, np.inf
+        for candidate in picks[at, 1 : 1 + n_candidates[at]]:
+            other, distance = mixture.columns[candidate], 0.0
+            for i in range(len(x)):
+                distance += weights[i] * (x[i] != other[i])
+            if distance < least and candidate != first:
+                nearest, least = candidate, distance
+        picks[at, 1] = nearest
 
 # %% ../../../nbs/grouping/gibbs.ipynb #9683230d
+_MOST_CANDIDATES = 256
+_BATCH = 256  # columns to reassign between two chances to interrupt
+_LOG_GRID = 2**24  # sums on it are exact, so weights and repeated rows take the very same steps
+
+
 class PartitionChain:
     """A Markov chain on the partitions of binary columns into at most `most` groups.
 
@@ -196,53 +236,56 @@ class PartitionChain:
         most: int,
         labels: Ints,
     ) -> None:
-        (p, n), total = columns.shape, int(copies.sum())
-        self.share = float(np.einsum("j,ji", copies, columns) @ weights / (total * weights.sum()))
-        self.concentration, self.gain, sizes = concentration, 0.0, np.arange(total + 1.0)
-        terms = [
-            sizes + self.share,
-            sizes + 1 - self.share,
-            sizes + 1,
-            np.r_[concentration, sizes[1:]],
-        ]
-        # On this grid sums are exact, so weights and repeated rows take the very same steps.
-        logs = np.round(np.log(terms) * 2**24) / 2**24
-        self.model = columns, weights, copies, logs, logs.cumsum(axis=1) - logs, total
-        slots = _FIRST + most
-        counts, odds = np.zeros((slots, n), np.int32), np.zeros((slots, n))
-        self.state = labels + _FIRST, np.zeros(slots, np.int64), counts, odds, np.zeros(slots)
-        self.scores, self.work = np.zeros(slots), np.zeros((2, p), np.int64)
-        _shift(self.model, self.state, _EMPTY, 0, 0)
-        for j, slot in enumerate(self.state[0].tolist()):
-            _shift(self.model, self.state, slot, j, 1)
+        total, n_slots = int(copies.sum()), _FIRST + most
+        share = np.einsum("j,ji", copies, columns) @ weights / (total * weights.sum())
+        self.share = float(np.clip(share, 1e-9, 1 - 1e-9))  # extreme weights could make it 0 or 1
+        self.concentration, self.gain = concentration, 0.0
+        k = np.arange(total + 1.0)
+        logs = np.log([k + self.share, k + 1 - self.share, k + 1, np.r_[concentration, k[1:]]])
+        logs = np.round(logs * _LOG_GRID) / _LOG_GRID
+        self.mixture = _Mixture(
+            columns,
+            weights,
+            copies,
+            total,
+            logs,
+            log_sums=logs.cumsum(axis=1) - logs,
+            slot_of=labels + _FIRST,
+            sizes=np.zeros(n_slots, np.int64),
+            counts=np.zeros((n_slots, len(weights)), np.int32),
+            odds=np.zeros((n_slots, len(weights))),
+            base=np.zeros(n_slots),
+        )
+        _add_all(self.mixture)
 
     @property
     def labels(self) -> Ints:
         """A copy of the present partition. Some labels may be unused."""
-        return self.state[0] - _FIRST
+        return self.mixture.slot_of - _FIRST
 
-    def reassign(self, rng: np.random.Generator, cold: float = 1.0) -> None:
-        """Draw each column's group in turn, from the posterior to the power `cold`."""
-        draws = rng.random(len(self.state[0]))
-        for start in range(0, len(draws), 256):
-            some = draws[start : start + 256]
-            self.gain += _reassign(self.model, self.state, start, some, cold, self.scores)
+    def reassign(self, rng: np.random.Generator, power: float = 1.0) -> None:
+        """Draw each column's group in turn, from a `power` of the posterior."""
+        draws, scores = rng.random(len(self.mixture.columns)), np.empty(len(self.mixture.sizes))
+        for start in range(0, len(draws), _BATCH):
+            self.gain += _reassign(self.mixture, start, draws[start:][:_BATCH], power, scores)
 
-    def regroup(self, rng: np.random.Generator, count: int, cold: float = 1.0) -> None:
-        """Propose `count` merges, splits or exchanges, for the posterior to the power `cold`."""
-        (columns, weights, *_), parts = self.model, (self.model, self.state)
-        tries = np.ceil(min(len(columns), 256) ** rng.random(count)).astype(np.int64)
-        picks = rng.integers(len(columns), size=(count, 1 + tries.max()))
-        for at, pair in enumerate(_pick_partners(columns, weights, picks, tries)):
+    def regroup(self, rng: np.random.Generator, count: int, power: float = 1.0) -> None:
+        """Propose `count` merges, splits or exchanges, for a `power` of the posterior."""
+        p = len(self.mixture.columns)
+        n_candidates = np.ceil(min(p, _MOST_CANDIDATES) ** rng.random(count)).astype(np.int64)
+        picks = rng.integers(p, size=(count, 1 + n_candidates.max()))
+        _pick_partners(self.mixture, picks, n_candidates)
+        lists = np.zeros((2, p), np.int64)
+        for at, pair in enumerate(picks[:, :2]):
             if pair[0] != pair[1]:
-                draws = rng.random((2, len(columns)))
-                self.gain += _regroup(*parts, pair, at % 3 == 2, draws, cold, self.work)
+                exchange, draws = at % 3 == 2, rng.random((2, p))
+                self.gain += _regroup(self.mixture, pair, exchange, draws, power, lists)
 
     def log_joint(self) -> float:
         """Return the log probability of the present partition and the data together."""
-        (_, weights, *_, total), (_, sizes, counts, _, _) = self.model, self.state
-        used = _FIRST + np.flatnonzero(sizes[_FIRST:])
+        used = _FIRST + np.flatnonzero(self.mixture.sizes[_FIRST:])
+        sizes, counts = self.mixture.sizes[used], self.mixture.counts[used]
         a, b, c = self.share, 1 - self.share, self.concentration
-        rows = betaln(a + counts[used], b + sizes[used, None] - counts[used]) - betaln(a, b)
-        prior = (np.log(c) + gammaln(sizes[used])).sum() - np.log(c + np.arange(total)).sum()
-        return float(prior + rows.sum(axis=0) @ weights)
+        rows = betaln(a + counts, b + sizes[:, None] - counts) - betaln(a, b)
+        prior = (np.log(c) + gammaln(sizes)).sum() - np.log(c + np.arange(sizes.sum())).sum()
+        return float(prior + rows.sum(axis=0) @ self.mixture.weights)

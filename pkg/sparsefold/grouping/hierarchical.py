@@ -12,12 +12,15 @@ from scipy.cluster.hierarchy import leaves_list
 
 from .base import Grouper, attainable, check_count, place_constants
 from .columns import Columns
-from .distances import check_metric, distance_matrix, distinct_under
-from .trees import LINKAGES, build_tree, cut_tree, silhouettes
+from .distances import choose_metric, distance_matrix
+from .trees import LINKAGES, build_tree, count_at, cut_tree, silhouettes
 from ..support.arrays import Floats, Ints
 from ..support.options import check_choice, check_number
 
 # %% ../../../nbs/grouping/hierarchical.ipynb #e8d08d24
+_WEAK_SILHOUETTE = 0.25
+
+
 def choose_count(distances: Floats, tree: Floats, copies: Ints) -> tuple[int, Floats]:
     """Return the number of groups for "auto", and the silhouettes from 2 groups up."""
     n_distinct = len(copies)
@@ -25,7 +28,7 @@ def choose_count(distances: Floats, tree: Floats, copies: Ints) -> tuple[int, Fl
         return n_distinct, np.zeros(0)
     scores = silhouettes(distances, tree, (n_distinct + 1) // 2).round(12)
     mostly_copies = copies.sum() >= 2 * n_distinct
-    if scores.max() <= (0.25 if mostly_copies else 0):
+    if scores.max() <= (_WEAK_SILHOUETTE if mostly_copies else 0):
         return n_distinct, scores
     return 2 + int(scores.argmax()), scores
 
@@ -38,9 +41,9 @@ class HierarchicalGroups(Grouper):
     n_groups : int or "auto", default="auto"
         The number of groups. "auto" takes the cut with the best mean silhouette, from 2 groups
         to half as many as there are distinct columns.
-    metric : {"jaccard", "hamming", "rogerstanimoto", "correlation"}, default="jaccard"
-        The distance between columns. The first three need zeros and ones; "correlation" is
-        1 - abs(r), for any numbers.
+    metric : {"auto", "jaccard", "hamming", "rogerstanimoto", "correlation"}, default="auto"
+        The distance between columns. "correlation" is 1 - abs(r), for any numbers; the others need
+        zeros and ones. "auto" is Jaccard if under a fifth of those are ones, or else correlation.
     linkage : {"complete", "average", "single"}, default="complete"
         The distance between clusters: the largest, mean or smallest between their columns.
     threshold : float, optional
@@ -52,6 +55,8 @@ class HierarchicalGroups(Grouper):
         Each column's group.
     n_groups_ : int
         The number of groups.
+    metric_ : str
+        The distance that was used.
     tree_ : ndarray of shape (leaves - 1, 4)
         The joins of the distinct varying columns, in the format of SciPy's `linkage`.
     leaves_ : ndarray of int
@@ -68,7 +73,7 @@ class HierarchicalGroups(Grouper):
         self,
         *,
         n_groups: int | str = "auto",
-        metric: str = "jaccard",
+        metric: str = "auto",
         linkage: str = "complete",
         threshold: float | None = None,
     ) -> None:
@@ -78,21 +83,23 @@ class HierarchicalGroups(Grouper):
         self.threshold = threshold
 
     def _cluster(self, columns: Columns) -> Ints:
-        asked, metric = check_count(self.n_groups), check_metric(self.metric)
+        asked = check_count(self.n_groups)
         linkage = check_choice("linkage", self.linkage, LINKAGES)
         if self.threshold is not None:
             check_number("threshold", self.threshold, 0, 1, ends="[]")
             if asked is not None:
                 raise ValueError("Give either n_groups or threshold, not both.")
-        distinct = distinct_under(columns, metric)
-        distances = distance_matrix(columns, distinct.columns, metric)
+        self.metric_ = choose_metric(self.metric, columns)
+        by_correlation = self.metric_ == "correlation"
+        distinct = columns.distinct_directions() if by_correlation else columns.distinct_bits()
+        distances = distance_matrix(columns, distinct.columns, self.metric_)
         self.tree_ = build_tree(distances, distinct.copies, linkage)
         self.leaves_, self._leaf_of = columns.positions[distinct.columns], distinct.inverse
         scores = np.zeros(0)
         if asked is not None:
             count = attainable(asked, len(distances))
         elif self.threshold is not None:
-            count = 1 + int(np.sum(self.tree_[:, 2] > self.threshold + 1e-13))
+            count = count_at(self.tree_, self.threshold)
         else:
             count, scores = choose_count(distances, self.tree_, distinct.copies)
         counts = pd.RangeIndex(2, len(scores) + 2, name="n_groups")

@@ -6,11 +6,9 @@
 __all__ = ['MAX_LEVELS', 'KModesGroups']
 
 # %% ../../../nbs/grouping/kmodes.ipynb #eff5e389
-from typing import Any
-
 import numpy as np
 
-from ..engine.linalg.bits import Bits, pack_columns
+from ..engine.linalg.bits import pack_columns
 from sparsefold.grouping.base import (
     Grouper,
     attainable,
@@ -19,59 +17,65 @@ from sparsefold.grouping.base import (
     place_constants,
 )
 from .columns import Columns, distinct_bits
-from .distances import binary_distances
+from .distances import binary_distances, ones_are_rare
 from .hierarchical import choose_count
-from .modes import ModeSearch
+from .modes import IMPROVEMENT, ModeSearch
 from .trees import build_tree, cut_tree
-from ..support.arrays import Floats, Ints, as_dense
-from ..support.options import check_number
+from ..support.arrays import Floats, Ints, Seed, as_dense
+from ..support.options import check_memory, check_number
 from ..support.parallel import progress
 
-# %% ../../../nbs/grouping/kmodes.ipynb #1ab3b7d2
+# %% ../../../nbs/grouping/kmodes.ipynb #8e0ccd71
+def _tree_start(search: ModeSearch, weights: Floats, metric: str) -> tuple[Ints, int]:
+    distances = binary_distances(search.bits, weights, metric)
+    tree = build_tree(distances, search.copies, "complete")
+    count, _ = choose_count(distances, tree, search.copies)
+    return cut_tree(tree, count), count
+
+
 def _best_start(
-    bits: Bits, weights: Floats, copies: Ints, count: int | None, n_init: int, rng: Any
+    search: ModeSearch, start: Ints | None, count: int, n_init: int, rng: np.random.Generator
 ) -> Ints:
-    """Return the labels of the best of `n_init` starts; the tree's cut too if it set the count."""
-    search, least, best = ModeSearch(bits, weights, copies), np.inf, np.arange(len(bits))
-    if count is None:
-        distances = binary_distances(bits, weights, "jaccard")
-        tree = build_tree(distances, copies, "complete")
-        count = choose_count(distances, tree, copies)[0]
-        best = cut_tree(tree, count)
-        least = search.descend(best, count)
-    if count == len(bits):
-        return best
+    """Return the labels from the best of `n_init` random starts and any given one."""
+    best = np.arange(len(search.bits)) if start is None else start
+    if count == len(search.bits):
+        return np.arange(count)
+    least = np.inf if start is None else search.descend(start, count)
     with progress(n_init, "k-modes starts") as advance:
-        for start in range(n_init):
-            labels = search.seed(count, rng, from_majority=start % 2 == 0)
-            cost = search.descend(labels, count)
-            if cost < least * (1 - 1e-12):
+        for attempt in range(n_init):
+            labels = search.seed(count, rng, from_majority=attempt % 2 == 0)
+            if (cost := search.descend(labels, count)) < least * IMPROVEMENT:
                 best, least = labels, cost
             advance(1)
     return search.relocate(best, count, rng)
 
 # %% ../../../nbs/grouping/kmodes.ipynb #4cd790a8
 MAX_LEVELS = 20
+_BYTES_PER_ENTRY = 32  # the dense values, their codes and their indicators
+_BYTES_PER_MODE = 300  # the kmodes package keeps a dict for each group and row
+_TOO_LARGE = "Use fewer rows, or HierarchicalGroups or CorrelationGroups."
 
 
 def _level_codes(columns: Columns) -> np.ndarray:
     """Number the values of X, which mean the same in every column."""
-    X, levels = as_dense(columns.X), np.zeros(0)
+    n_entries = len(columns.weights) * len(columns.names)
+    check_memory(_BYTES_PER_ENTRY * n_entries, "K-modes on values other than 0 and 1", _TOO_LARGE)
+    levels = np.zeros(0)
     for j, name in enumerate(columns.names):
-        levels = np.union1d(levels, X[:, j])
+        levels = np.union1d(levels, columns.values_of(j))
         if len(levels) > MAX_LEVELS:
             raise ValueError(
                 f"KModesGroups needs columns that share at most {MAX_LEVELS} values, but X's "
                 f"column {name!r} makes {len(levels)}. For measurements, use "
                 "HierarchicalGroups(metric='correlation')."
             )
-    return levels.searchsorted(X).astype(np.uint8)
+    return levels.searchsorted(as_dense(columns.X)).astype(np.uint8)
 
 
-def _level_counts(codes: np.ndarray, labels: Ints) -> Ints:
+def _level_counts(codes: np.ndarray, labels: Ints) -> np.ndarray:
     """Count each level in each row of each group, in an array of shape (levels, groups, rows)."""
-    counts = np.zeros((codes.max() + 1, labels.max() + 1, len(codes)), np.int64)
-    np.add.at(counts, (codes, labels, np.arange(len(codes))[:, None]), 1)
+    counts = np.zeros((codes.max() + 1, labels.max() + 1, len(codes)), np.int32)
+    np.add.at(counts, (codes, labels, np.arange(len(codes))[:, None]), np.int32(1))
     return counts
 
 
@@ -79,6 +83,8 @@ def _finish_with_kmodes(codes: np.ndarray, weights: Floats, copies: Ints, labels
     from kmodes.kmodes import KModes
     from scipy.stats import rankdata
 
+    n_groups = labels.max() + 1
+    check_memory(_BYTES_PER_MODE * n_groups * len(codes), f"{n_groups} modes", _TOO_LARGE)
     # kmodes reads its starting centres as each row's levels numbered from 0 without gaps.
     codes = rankdata(codes, "dense", axis=1).astype(np.uint8) - 1
     centres = _level_counts(codes.repeat(copies, axis=1), labels.repeat(copies)).argmax(axis=0)
@@ -100,8 +106,8 @@ class KModesGroups(Grouper):
     Parameters
     ----------
     n_groups : int or "auto", default="auto"
-        The number of groups. "auto" takes the number that `HierarchicalGroups()` would, and
-        so shares its limit of 20000 distinct columns.
+        The number of groups. "auto" takes the best cut of a tree, as `HierarchicalGroups` does,
+        and so shares its limit of 20000 distinct columns.
     n_init : int, default=3
         The number of random starts; the one of least cost is then improved further.
     random_state : int, Generator, RandomState or None, default=0
@@ -118,12 +124,14 @@ class KModesGroups(Grouper):
 
     Notes
     -----
-    The columns may share up to 20 values, such as the genotypes 0, 1 and 2. With values other
-    than 0 and 1, X is made dense and the `kmodes` package finishes the search.
+    The columns may share up to 20 values, such as the genotypes 0, 1 and 2, or "AA", "AB" and
+    "BB". With more than two, X is made dense and the `kmodes` package finishes the search.
     """
 
+    takes_categories = True
+
     def __init__(
-        self, *, n_groups: int | str = "auto", n_init: int = 3, random_state: Any = 0
+        self, *, n_groups: int | str = "auto", n_init: int = 3, random_state: Seed = 0
     ) -> None:
         self.n_groups = n_groups
         self.n_init = n_init
@@ -132,18 +140,21 @@ class KModesGroups(Grouper):
     def _cluster(self, columns: Columns) -> Ints:
         asked, rng = check_count(self.n_groups), make_generator(self.random_state)
         n_init = check_number("n_init", self.n_init, 1, integer=True)
-        bits, weights, codes = columns.bits, columns.weights, None
-        if bits is None:
-            codes = _level_codes(columns)
-            indicators = [codes == level for level in np.unique(codes)]
-            bits = np.asarray(pack_columns(np.concatenate(indicators)))
-            weights = np.tile(weights, len(indicators))
-            distinct = distinct_bits(bits, weights, np.ptp(codes, axis=0) > 0)
+        codes = None if columns.is_binary else _level_codes(columns)
+        if codes is None:
+            bits, weights, distinct = columns.bits, columns.weights, columns.distinct_bits()
         else:
-            distinct = columns.distinct(bits)
+            levels = range(codes.max() + 1)
+            bits = np.asarray(pack_columns(np.concatenate([codes == level for level in levels])))
+            weights = np.tile(columns.weights, len(levels))
+            distinct = distinct_bits(bits, weights, np.ptp(codes, axis=0) > 0)
         chosen, copies = distinct.columns, distinct.copies
-        count = None if asked is None else attainable(asked, len(chosen))
-        labels = _best_start(bits[chosen], weights, copies, count, n_init, rng)
+        search = ModeSearch(bits[chosen], weights, copies)
+        if asked is None:
+            metric = "hamming" if codes is None and not ones_are_rare(columns) else "jaccard"
+            labels = _best_start(search, *_tree_start(search, weights, metric), n_init, rng)
+        else:
+            labels = _best_start(search, None, attainable(asked, len(chosen)), n_init, rng)
         if codes is not None and 1 < len(set(labels)) < len(labels):
             labels = _finish_with_kmodes(codes[:, chosen], columns.weights, copies, labels)
         labels = place_constants(distinct.spread(labels), columns, asked)
@@ -153,7 +164,7 @@ class KModesGroups(Grouper):
 
 def _total_cost(columns: Columns, codes: np.ndarray | None, labels: Ints) -> float:
     if codes is None:
-        search = ModeSearch(np.asarray(columns.bits), columns.weights, np.ones_like(labels))
+        search = ModeSearch(columns.bits, columns.weights, np.ones_like(labels))
         return float(f"{search.cost(labels) * columns.weights.sum():.14g}")
     outvoted = len(labels) - _level_counts(codes, labels).max(axis=0).sum(axis=0)
     return float(outvoted @ columns.weights)
