@@ -14,7 +14,7 @@ import numpy as np
 
 from ..compiled.jit import lean_kernel
 from ..linalg.moments import probes
-from ..linalg.vectors import dot_rows
+from ..linalg.vectors import add_scaled, dot, dot_rows
 from ...support.arrays import Floats, Ints
 
 if TYPE_CHECKING:
@@ -137,20 +137,34 @@ class Panel(NamedTuple):
     @staticmethod
     def of(rows: Floats) -> "Panel":
         """Return the panel of a model with one linear predictor."""
-        return Panel(rows, np.zeros(len(rows), np.int64), 1)
+        return Panel(np.ascontiguousarray(rows), np.zeros(len(rows), np.int64), 1)
 
     def predict(self, coef: Floats) -> Floats:
         """Return the linear predictors, end to end."""
-        by_output = np.zeros((self.n_outputs, len(coef)))
-        by_output[self.outputs, np.arange(len(coef))] = coef
-        return (by_output @ self.rows).ravel()
+        eta = np.zeros((self.n_outputs, self.rows.shape[1]))
+        _add_columns(self.rows, self.outputs, coef, eta)
+        return eta.ravel()
 
     def correlate(self, vector: Floats) -> Floats:
         """Return each column's product with its output's part of `vector`."""
-        products = vector.reshape(self.n_outputs, -1) @ self.rows.T
-        return products[self.outputs, np.arange(len(self.rows))]
+        products = np.empty(len(self.rows))
+        _dot_columns(self.rows, self.outputs, vector.reshape(self.n_outputs, -1), products)
+        return products
 
     def gram(self, weights: Floats) -> Floats:
         """Return the cross-products, given a weight for each entry of the linear predictors."""
         scaled = self.rows * np.sqrt(weights).reshape(self.n_outputs, -1)[self.outputs]
         return scaled @ scaled.T * (self.outputs[:, None] == self.outputs)
+
+
+@lean_kernel
+def _add_columns(rows: Floats, outputs: Ints, coef: Floats, eta: Floats) -> None:
+    for a in range(len(rows)):
+        if coef[a] != 0:
+            add_scaled(coef[a], rows[a], eta[outputs[a]])
+
+
+@lean_kernel
+def _dot_columns(rows: Floats, outputs: Ints, vectors: Floats, products: Floats) -> None:
+    for a in range(len(rows)):
+        products[a] = dot(rows[a], vectors[outputs[a]])

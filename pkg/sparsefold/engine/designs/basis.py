@@ -113,14 +113,19 @@ def _whiten_all(grams: Floats, scale: Floats, starts: Ints, widest: int) -> tupl
 
 def _whiten_by_svd(design: Design, columns: Ints) -> Floats:
     """Find T' from the columns themselves: slower, but accurate however collinear they are."""
-    rows = design.gather(columns)
-    rows *= np.sqrt(design.weights) / design.scale[columns, None]
-    try:
-        left, singular, _ = np.linalg.svd(rows, full_matrices=False)
-    except np.linalg.LinAlgError:  # the fast driver can fail when many singular values are zero
-        left, singular, _ = linalg.svd(rows, full_matrices=False, lapack_driver="gesvd")
-    kept = singular**2 > _NO_RANK
-    return (left[:, kept] / singular[kept]).T
+    panel, parts = design.panel(columns), []
+    roots = np.sqrt(design.weights[: panel.rows.shape[1]])
+    for output in np.unique(panel.outputs):  # so that no coordinate mixes two outputs
+        own = panel.outputs == output
+        rows = panel.rows[own] * roots / design.scale[columns[own], None]
+        try:
+            left, singular, _ = np.linalg.svd(rows, full_matrices=False)
+        except np.linalg.LinAlgError:  # the fast driver can fail when many singular values are zero
+            left, singular, _ = linalg.svd(rows, full_matrices=False, lapack_driver="gesvd")
+        kept = singular**2 > _NO_RANK
+        parts.append(np.zeros((kept.sum(), len(columns))))
+        parts[-1][:, own] = (left[:, kept] / singular[kept]).T
+    return np.concatenate(parts)
 
 
 def make_basis(

@@ -6,8 +6,6 @@
 __all__ = ['HeldRows', 'WorkingColumns']
 
 # %% ../../../../nbs/engine/designs/columns.ipynb #e748183c
-from collections.abc import Callable
-
 import numpy as np
 
 from .base import Design, Panel
@@ -15,7 +13,7 @@ from .basis import Basis, to_original, to_working
 from ..linalg.bits import Bits
 from ..linalg.products import thin_product
 from ..linalg.vectors import add_rows, aligned_zeros
-from ...support.arrays import Floats, Ints, Matrix
+from ...support.arrays import Floats, Ints, Matrix, as_dense
 from ...support.fast_paths import pays
 
 # %% ../../../../nbs/engine/designs/columns.ipynb #90dc5b9c
@@ -94,6 +92,10 @@ class HeldRows:
         """Return Z'."""
         n_rows = self.design.shape[0]
         return self.stored()[:, :n_rows] if self.size else np.empty((0, n_rows))
+
+    def panel(self) -> Panel:
+        """Return Z as a panel."""
+        return Panel.of(as_dense(self.rows()))
 
     def means(self) -> Floats:
         """Return the weighted means that `rows` still hold, and that products must take out."""
@@ -184,14 +186,6 @@ class WorkingColumns(HeldRows):
             return None
         return _reweighted_gram(self.rows(), weights, centre, exact)
 
-    def hessian(self, on_columns: Callable[[Panel], Floats]) -> Floats:
-        """Return the Hessian in the working basis, given a function that finds it for a panel."""
-        return self._transformed(on_columns(self.panel()), self.members, self.members).T
-
-    def panel(self) -> Panel:
-        """Return the design's own columns of the set."""
-        return self.design.panel(self.columns)
-
     def _forget_gram(self) -> None:
         self._gram, self._n_in_gram = _Growing(self._gram.most), 0
 
@@ -214,12 +208,8 @@ class WorkingColumns(HeldRows):
         basis, so_far = self.basis, self.members[:n_members]
         new = so_far[self._n_in_gram :]
         products = self.design.gram(basis.columns_of(new), basis.columns_of(so_far))
-        self._append_to_gram(self._transformed(products, new, so_far), n_members)
-
-    def _transformed(self, products: Floats, first: Ints, second: Ints) -> Floats:
-        """Put the cross-products of two lists of blocks in the working basis."""
-        halfway = to_working(self.basis, first, products).T.copy()
-        return to_working(self.basis, second, halfway).T
+        halfway = to_working(basis, new, products).T.copy()
+        self._append_to_gram(to_working(basis, so_far, halfway).T, n_members)
 
     def _append_to_gram(self, products: Floats, n_members: int) -> None:
         gram, known, end = self._gram.store, self._gram.filled, products.shape[1]

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from .base import Design, Panel
-from .basis import Basis, starts_of, to_working
+from .basis import Basis, starts_of, to_original, to_working
 from .columns import WorkingColumns
 from .dense import DenseDesign
 from ...support.arrays import Floats, Ints
@@ -78,19 +78,28 @@ class Repeated(Design):
 
 
 class _PanelColumns(WorkingColumns):
-    _panel: Panel | None = None
+    def __init__(self, design: Repeated, basis: Basis) -> None:
+        super().__init__(design, basis)
+        self._panel = design.panel(self.columns)
+
+    def add(self, blocks: Ints) -> None:
+        super().add(blocks)
+        if not len(blocks):
+            return
+        old, new = self._panel, self.design.panel(self.basis.columns_of(blocks))
+        rows = np.concatenate([old.rows, to_working(self.basis, blocks, new.rows)])
+        # A coordinate combines columns of one output only.
+        parts = to_original(self.basis, blocks, np.eye(len(rows) - len(old.rows)), len(new.rows))
+        outputs = np.append(old.outputs, new.outputs[np.abs(parts).argmax(axis=1)])
+        self._panel = Panel(rows, outputs, old.n_outputs)
 
     def panel(self) -> Panel:
-        if self._panel is None or len(self._panel.rows) < len(self.columns):
-            self._panel = super().panel()
         return self._panel
 
     def predict(self, coefs: Floats) -> Floats:
-        if coefs.ndim == 2:
-            return np.array([self.predict(coef) for coef in coefs])
-        return self.panel().predict(self.original(coefs[None])[0])
+        predict = self._panel.predict
+        return predict(coefs) if coefs.ndim == 1 else np.array([*map(predict, coefs)])
 
     def correlate(self, vectors: Floats) -> Floats:
-        if vectors.ndim == 2:
-            return np.array([self.correlate(vector) for vector in vectors])
-        return to_working(self.basis, self.members, self.panel().correlate(vectors)[:, None])[:, 0]
+        correlate = self._panel.correlate
+        return correlate(vectors) if vectors.ndim == 1 else np.array([*map(correlate, vectors)])

@@ -26,6 +26,8 @@ class Loss(ABC):
         Whether the solver may add an intercept. The columns can be centred either way.
     coupled : bool
         Whether the Hessian is far from diagonal, so that `hessian` should be used.
+    cost : float
+        If it is coupled, the multiplications that its value and score take for each row.
     start : float
         A first guess at the intercept.
     typical_curvature : float
@@ -41,6 +43,7 @@ class Loss(ABC):
     n_outputs = 1
     has_intercept = True
     coupled = False
+    cost = 0.0
     start = 0.0
     typical_curvature = 1.0
     score_size = 1.0

@@ -12,7 +12,7 @@ from ..designs.base import Design
 from ..inner.quadratic import GRAM
 from .fitters import Batch, Fitter
 from .joint_steps import Point, step_together
-from .local_model import LocalModel
+from .local_model import LocalModel, hessian_cost
 from .loss import Loss
 from .objective import Objective, Units
 from .working_set import WorkingSet, check_gradients
@@ -21,8 +21,9 @@ from ...support.fast_paths import pays
 
 # %% ../../../../nbs/engine/path/proximal_newton.ipynb #98278901
 _FIRST_DAMPING, _LEAST_DAMPING = 1e-3, 1e-6
+_HOPELESS = 1e16  # a loss so large that y is lost in its rounding
+_SHORT_STEP = 0.1  # a step from this residual, relative to alpha, hardly changes the curvature
 _SWEEPS_PER_STEP = 20  # turns a limit on sweeps into one on steps
-_CHEAP_HESSIAN = 1e6  # multiplications that cost less than an extra step would
 
 
 class _Iteration(Fitter):
@@ -34,6 +35,11 @@ class _Iteration(Fitter):
         self.model: LocalModel | None = None
         has_intercept = loss.has_intercept and objective.fit_intercept
         self.restart(self.working.coef, self.units.curvature * loss.start * has_intercept)
+        if not self.point.value < _HOPELESS * loss.score_size:
+            raise ValueError(
+                "Without an intercept, the first predictions are many orders of magnitude from y. "
+                "Use fit_intercept=True, or an offset that is on the scale of the linear predictor."
+            )
 
     def restart(self, coef: Floats, intercept: float) -> None:
         self.history: list[tuple[float, Point]] = []
@@ -75,8 +81,8 @@ class _Iteration(Fitter):
         """Solve at one alpha; return the worst residual over the allowed one."""
         self._warm_start(alpha)
         damping, stalled, before = 0.0, False, np.inf
+        model = self._model_at(self.point.eta)
         for steps_left in range(max_steps, -1, -1):
-            model = self._model_at(self.point.eta, damping, stalled)
             step = model.step(self.working.coef, self.point.intercept, self.score, alpha, tol)
             if step.residual <= 1 or not steps_left:
                 break
@@ -88,6 +94,8 @@ class _Iteration(Fitter):
                 damping = max(10 * damping, _FIRST_DAMPING)
             else:
                 stalled = True
+            if stalled or step.residual * tol > _SHORT_STEP:
+                model = self._model_at(self.point.eta, damping, stalled)
         return step.residual
 
 # %% ../../../../nbs/engine/path/proximal_newton.ipynb #500f2937
@@ -109,8 +117,7 @@ class NewtonFitter(_Iteration):
     def wants_everything(self) -> bool:
         if not self.loss.coupled:
             return super().wants_everything()
-        n_rows = self.working.design.shape[0] / self.loss.n_outputs
-        return n_rows * self.working.everything.starts[-1] ** 2 < _CHEAP_HESSIAN
+        return hessian_cost(self.loss, self.working.design, self.working.everything.starts[-1]) < 1
 
     def fit(self, alphas: Floats, tol: float, max_sweeps: int, least_deviances: Floats) -> Batch:
         together, fits, self._scores = self._may_step_together(), [], []

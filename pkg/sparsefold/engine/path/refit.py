@@ -36,7 +36,7 @@ class Refit(NamedTuple):
 def information(loss: Loss, panel: Panel, eta: Floats) -> Floats:
     """Return H, with a trace of ridge."""
     hessian = loss.hessian(eta, panel)
-    hessian.flat[:: len(hessian) + 1] += 1e-12 * hessian.diagonal().max() + 1e-300
+    hessian.flat[:: len(hessian) + 1] += 1e-12 * hessian.diagonal() + 1e-300
     return hessian
 
 

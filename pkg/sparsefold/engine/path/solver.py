@@ -167,8 +167,11 @@ class PathSolver(_Path):
         """Return each fit's degrees of freedom, and its number of selected columns or groups."""
         (alphas, made), penalty = self._so_far(), self.objective.penalty
         df, selected = model_sizes(self.checked.kernels, self.working.blocks, made.coefs, alphas)
+        penalized = self.working.penalized()
+        if not self.objective.positive:  # an unpenalized coefficient counts even if it is zero
+            df += np.count_nonzero(made.coefs[:, ~penalized] == 0, axis=1)
         if penalty.scope == "all":
-            own = made.coefs[:, self.working.penalized()]
+            own = made.coefs[:, penalized]
             df += penalty.count_df(own) - np.count_nonzero(own, axis=1)
         return df + (self.objective.fit_intercept and self.loss.has_intercept), selected
 
