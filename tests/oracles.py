@@ -12,7 +12,7 @@ SCALAR = ["lasso", "mcp", "scad"]
 ORTHONORMAL = ["group_lasso", "group_mcp", "group_scad"]
 BILEVEL = ["composite_mcp", "group_exponential", "sparse_group_lasso"]
 PENALTIES = SCALAR + ORTHONORMAL + BILEVEL
-MEANS = {"gaussian": lambda eta: eta, "binomial": expit, "poisson": np.exp}
+MEANS = {"gaussian": lambda eta: eta, "binomial": expit, "poisson": np.exp, "gamma": np.exp}
 
 
 def make_problem(family="gaussian", n=80, p=24, seed=0, correlation=0.3, binary=False):
@@ -29,6 +29,7 @@ def make_problem(family="gaussian", n=80, p=24, seed=0, correlation=0.3, binary=
         "gaussian": 3 + 2 * (signal + rng.normal(size=n)),
         "binomial": 1.0 * (rng.random(n) < expit(signal)),
         "poisson": 1.0 * rng.poisson(np.exp(0.7 + 0.5 * signal)),
+        "gamma": np.random.default_rng(seed + 1).gamma(3, np.exp(2 + 0.5 * signal)),
     }[family]
     return X if binary else X * rng.uniform(0.5, 3, p) + rng.normal(size=p), y, groups
 
@@ -115,6 +116,8 @@ def score_path(
         loss, s, v = (y - eta) ** 2 / 2, np.sqrt(np.cov(y - offset, aweights=w, ddof=0)), 1
     elif family == "binomial":
         loss, s, v = np.logaddexp(0, eta) - y * eta, 1, 0.25
+    elif family == "gamma":
+        loss, s, v, score = y / mean - 1 - np.log(y / mean), 1, 1, score / mean
     else:
         loss, s, v = xlogy(y, y) - y * eta - y + mean, 1, w @ y
     objective, worst = loss @ w, np.abs(score.sum(axis=1)) * fit_intercept
