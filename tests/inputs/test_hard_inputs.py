@@ -306,7 +306,7 @@ def test_a_failed_refit_leaves_no_stale_model(name):
     ids=str,
 )
 def test_a_bad_option_is_named_before_any_fit(options, message, monkeypatch):
-    monkeypatch.delattr("sparsefold.models.glm.fit_path.PathSolver")
+    monkeypatch.delattr("sparsefold.models.alphas.PathSolver")
     _, X, y = setting("lasso")
     with pytest.raises((ValueError, TypeError), match=message):
         sf.SparseRegressor(**options).fit(X, y)

@@ -113,7 +113,9 @@ def test_information_criteria_follow_their_formulas(criterion, family):
     X, y, _ = make_problem(family, n, p)
     model = model_for(family, criterion=criterion, alphas=20, alpha_min_ratio=0.01).fit(X, y)
     deviance, k = model.path_.deviance, model.path_.df
-    misfit = n * np.log(deviance / n) if family == "gaussian" else deviance
+    dispersion = model.tuning_["dispersion"][0]
+    assert dispersion == 1 or family != "binomial"
+    misfit = n * np.log(deviance / n) if family == "gaussian" else deviance / dispersion
     k = np.where(k <= n / 2, k, np.nan)
     expected = {
         "aic": misfit + 2 * k,
@@ -239,7 +241,7 @@ def test_whole_weights_give_the_groups_grid_and_fit_of_repeated_rows(criterion):
         cv = [(np.flatnonzero(ids % 3 != k), np.flatnonzero(ids % 3 == k)) for k in range(3)]
         model = sf.SparseRegressor(penalty="group_lasso", groups=sf.HierarchicalGroups(), cv=cv)
         model.set_params(criterion=criterion, alphas=6, tol=1e-8)
-        fits.append(model.fit(X[ids], y[ids], weights))
+        fits.append(model.set_params(weight_type="counts").fit(X[ids], y[ids], weights))
     assert_array_equal(fits[0].groups_, fits[1].groups_)
     assert_allclose(fits[0].tuning_, fits[1].tuning_, rtol=1e-5)
     assert_close(fits[0].predict(X), fits[1].predict(X))

@@ -30,6 +30,7 @@ from sparsefold.evidence.wrappers import (
     keywords_for,
     with_declared_levels,
 )
+from ..families.binomial import Binomial
 from ..families.gaussian import Gaussian
 from ..inputs.data import Data, check_data
 from ..inputs.rows import check_length, check_vector
@@ -114,7 +115,7 @@ class _Contest:
 
     def run(self, task: tuple[tuple[Hashable, Any, Any], Fold]) -> tuple[float, float, float]:
         """Fit one estimator on one fold; return its error, size and time."""
-        (name, estimator, X), (number, train, test) = task
+        (name, estimator, X), (number, train, test, *_) = task
         given = {
             key: values[train]
             for role, values in self.by_row.items()
@@ -173,7 +174,7 @@ def _check_rows(n_rows: int, y: Any, classify: bool, by_row: dict) -> tuple[np.n
     rows = check_data(np.zeros((n_rows, 1)), np.zeros(n_rows), Gaussian(), **by_row)
     if classify and y.size == n_rows:
         classes, codes = np.unique(y.ravel(), return_inverse=True)
-        return y, replace(rows, y=codes.astype(float), classes=classes)
+        return y, replace(rows, y=codes.astype(float), classes=classes, family=Binomial())
     return y, rows
 
 # %% ../../../nbs/evidence/comparison.ipynb #233eee43

@@ -20,7 +20,6 @@ from ..engine.designs.sources import as_source
 from ..engine.designs.twins import find_twins
 from ..inputs.data import Data
 from ..inputs.groups import Grouping, resolve_groups
-from ..models.glm.path import warn_if_unconverged
 from ..support.arrays import Floats, Ints
 
 # %% ../../../nbs/evidence/half_samples.ipynb #da0f8af8
@@ -104,25 +103,15 @@ class PathChooser(Chooser):
     """Cut the path of a `SparseRegressor` or `SparseClassifier`."""
 
     def __init__(self, estimator: Any, data: Data) -> None:
-        plan = estimator._plans(data)[0]
-        objective = plan.objective
-        super().__init__(
-            data, plan.grouping, objective.factors, not objective.penalty.selects_columns
-        )
-        objective = replace(objective, groups=self.codes, factors=objective.factors[self.order])
-        self.plan = replace(plan, objective=objective, alphas=None)
+        self.ranking = ranking = estimator.ranking(data)
+        super().__init__(data, ranking.grouping, ranking.factors, ranking.by_group)
 
     def _rank(self, half: Data, labels: Ints, budget: int) -> Ints:
-        solver = self.plan.solver(half)
-        for ratios in np.geomspace(1, 1e-4, 240).reshape(-1, 12):
-            self.plan.follow(solver, (solver.alpha_max or 1.0) * ratios)
-            fits = solver.fits()
-            effects = np.abs(fits.coefs) * solver.design.scale[fits.columns]
-            ranked = _in_order_of_entry(effects, labels[fits.columns])
-            out_of_rows = solver.sizes()[0][-1] > 0.9 * half.n_effective
-            if len(ranked) >= min(budget, labels.max() + 1) or solver.stop_reason or out_of_rows:
+        factors = self.ranking.factors[self.order]
+        for columns, effects in self.ranking.fits(half, self.codes, factors, budget):
+            ranked = _in_order_of_entry(effects, labels[columns])
+            if len(ranked) >= min(budget, labels.max() + 1):
                 break
-        warn_if_unconverged(fits, self.plan.tol, " in a half-sample")
         return ranked
 
 # %% ../../../nbs/evidence/half_samples.ipynb #03c53100

@@ -62,7 +62,7 @@ def _given_halves(cv: Any, data: Data) -> list[Ints]:
     if isinstance(cv, Integral):
         raise TypeError("cv must be a splitter or a list of splits. For a count, set n_resamples.")
     folds = make_folds(cv, data, None)
-    for number, train, test in folds:
+    for number, train, test, *_ in folds:
         if np.isin(test, train).any():
             raise ValueError(f"Split {number} of cv has a row on both sides.")
         data.family.check_support(data.y[test], data.classes, f"one side of split {number}")
@@ -71,7 +71,7 @@ def _given_halves(cv: Any, data: Data) -> list[Ints]:
 # %% ../../../nbs/evidence/stability.ipynb #fb1c93f7
 def _family_and_chooser(estimator: Any) -> tuple[Family, type[PathChooser | SubsetChooser]]:
     if isinstance(estimator, SparseRegressor | SparseClassifier):
-        return estimator._loss(), PathChooser
+        return estimator.get_family(), PathChooser
     if isinstance(estimator, LinearModel) and hasattr(estimator, "max_features"):
         return Gaussian(), SubsetChooser
     raise TypeError(

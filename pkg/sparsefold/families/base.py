@@ -64,6 +64,9 @@ class ExponentialFamily(Family):
         with np.errstate(over="ignore"):
             return weights @ self.deviance(y[:, None], eta) / weights.sum()
 
+    def dispersion(self, y: Floats, weights: Floats, eta: Floats, spent: float) -> float:
+        return self.pearson(y, weights, eta) / (1 - spent)
+
     def pearson(self, y: Floats, weights: Floats, eta: Floats) -> float:
         """Return the mean squared Pearson residual, which estimates the dispersion."""
         mean = self.mean(eta)

@@ -22,6 +22,7 @@ class Binomial(ExponentialFamily):
 
     name = "binomial"
     classifies = True
+    has_log_odds = True
     saturation = 0.01
 
     def encode(self, y: ArrayLike) -> tuple[Floats, np.ndarray]:
@@ -67,3 +68,12 @@ class Binomial(ExponentialFamily):
 
     def typical_curvature(self, y: Floats, weights: Floats, eta: Floats) -> float:
         return 0.25
+
+    def dispersion(self, y: Floats, weights: Floats, eta: Floats, spent: float) -> float:
+        return 1.0
+
+    def predict(self, eta: Floats, classes: np.ndarray | None) -> np.ndarray:
+        return self.decode(1.0 * (eta > 0), classes)
+
+    def probabilities(self, eta: Floats) -> Floats:
+        return self.mean(np.c_[-eta, eta])

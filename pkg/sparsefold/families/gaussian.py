@@ -10,6 +10,7 @@ import numpy as np
 
 from ..engine.path.loss import SquaredError
 from .base import ExponentialFamily
+from ..inputs.family import profiled_misfit
 from ..support.arrays import Floats
 
 # %% ../../../nbs/families/gaussian.ipynb #4a069894
@@ -38,3 +39,11 @@ class Gaussian(ExponentialFamily):
 
     def bind(self, y: Floats, weights: Floats, offset: Floats | None = None) -> SquaredError:
         return SquaredError(y if offset is None else y - offset, weights / weights.sum())
+
+    def held_out_error(self, y: Floats, weights: Floats, eta: Floats) -> Floats:
+        errors = super().held_out_error(y, weights, eta)
+        # Exact fits must tie, not be ranked by their rounding errors.
+        return np.where(errors < 1e-20 * y.var(), 0, errors)
+
+    def misfit(self, deviance: Floats, n: float, dispersion: float) -> Floats:
+        return profiled_misfit(deviance, n)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .base import ExponentialFamily
-from ..support.arrays import Floats
+from ..support.arrays import Floats, Ints
 
 # %% ../../../nbs/families/poisson.ipynb #faf175d8
 _MOST_LOG_EXPOSURE_RATIO = 50.0
@@ -63,3 +63,19 @@ class Poisson(ExponentialFamily):
     def null_intercept(self, y: Floats, weights: Floats, offset: Floats) -> float:
         top = offset.max()
         return float(np.log(weights @ y / (weights @ np.exp(offset - top))) - top)
+
+    def strata(self, y: Floats) -> Ints:
+        return (y > 0).astype(int)[:, None]
+
+    def dispersion(self, y: Floats, weights: Floats, eta: Floats, spent: float) -> float:
+        return max(super().dispersion(y, weights, eta, spent), _unit_of_counts(y))
+
+
+def _unit_of_counts(y: Floats) -> float:
+    """Return a unit of which every value is a whole multiple; 0 if there is none."""
+    values = np.union1d(y, 0)
+    for unit in np.diff(values).min(), 1.0:
+        multiples = values / unit
+        if np.abs(multiples - multiples.round()).max() < 1e-6 * min(multiples[1], 1):
+            return float(unit)
+    return 0.0

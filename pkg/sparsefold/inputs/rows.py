@@ -6,20 +6,22 @@
 __all__ = ['check_vector', 'one_column', 'check_length', 'check_weights', 'check_offset', 'check_row_groups']
 
 # %% ../../../nbs/inputs/rows.ipynb #3240b0ff
-from typing import Any
+from collections.abc import Sized
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import column_or_1d
 
-from ..support.arrays import Floats, Ints
+from ..support.arrays import ByRow, Floats, Ints
 
 # %% ../../../nbs/inputs/rows.ipynb #15182718
-def check_vector(name: str, values: Any) -> Floats:
+def check_vector(name: str, given: ArrayLike) -> Floats:
     """Return one finite float a row, or raise an error that names the argument."""
-    if np.ma.isMaskedArray(values):
-        values = np.ma.filled(values.astype(np.float64), np.nan)
-    values = np.asarray(values)
+    if isinstance(given, np.ma.MaskedArray):
+        given = given.astype(np.float64).filled(np.nan)
+    values = np.asarray(given)
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1:
@@ -39,22 +41,28 @@ def check_vector(name: str, values: Any) -> Floats:
     return numbers
 
 
-def one_column(y: Any) -> np.ndarray:
-    values = y if np.ma.isMaskedArray(y) else np.asarray(y)
+def one_column(y: ArrayLike) -> np.ndarray:
+    """Return a response as a one-dimensional array."""
+    values = y if isinstance(y, np.ma.MaskedArray) else np.asarray(y)
     return values if values.ndim == 1 else column_or_1d(values, warn=True)
 
 # %% ../../../nbs/inputs/rows.ipynb #226884a4
-def check_length(name: str, values: Any, n_rows: int) -> Any:
+_Rows = TypeVar("_Rows", bound=Sized)
+
+
+def check_length(name: str, values: _Rows, n_rows: int) -> _Rows:
     """Return `values` if there is one for each row of X."""
     if len(values) != n_rows:
         raise ValueError(f"{name} has {len(values)} rows but X has {n_rows}. They must match.")
     return values
 
 
-def check_weights(sample_weight: Any, n_rows: int) -> Floats:
-    """Return non-negative row weights; ones by default."""
+def check_weights(sample_weight: ByRow, n_rows: int) -> Floats:
+    """Return non-negative row weights; ones by default. One number stands for every row."""
     if sample_weight is None:
         return np.ones(n_rows)
+    if np.isscalar(sample_weight) or getattr(sample_weight, "ndim", None) == 0:
+        sample_weight = np.full(n_rows, sample_weight)
     weights = check_length("sample_weight", check_vector("sample_weight", sample_weight), n_rows)
     if (weights < 0).any():
         raise ValueError(f"sample_weight is negative in row {np.argmax(weights < 0)}.")
@@ -65,7 +73,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats:
     return weights
 
 
-def check_offset(offset: Any, reserved: dict[str, Floats], n_rows: int) -> Floats | None:
+def check_offset(offset: ByRow, reserved: dict[str, Floats], n_rows: int) -> Floats | None:
     """Return the offset, from the argument or from the reserved column."""
     if offset is None:
         return reserved.get("offset_column")
@@ -74,7 +82,7 @@ def check_offset(offset: Any, reserved: dict[str, Floats], n_rows: int) -> Float
     return check_length("offset", check_vector("offset", offset), n_rows)
 
 
-def check_row_groups(cv_groups: Any, n_rows: int) -> Ints | None:
+def check_row_groups(cv_groups: ByRow, n_rows: int) -> Ints | None:
     """Return an integer code for each row's label."""
     if cv_groups is None:
         return None

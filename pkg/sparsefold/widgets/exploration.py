@@ -60,6 +60,8 @@ def _stops(table: pd.DataFrame, name: str, value: float) -> tuple:
 
 def _on_path(search: Any, alpha: float) -> Any:
     """Return a copy of a tuned model that stands at `alpha`, or None if its path cannot say."""
+    if (model := search.at(alpha=alpha)) is not None:
+        return model
     path = getattr(search, "path_", None)
     if path is None or alpha not in path.alphas or getattr(search, "refit", False):
         return None

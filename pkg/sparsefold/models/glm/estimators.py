@@ -6,132 +6,65 @@
 __all__ = ['SparseRegressor', 'SparseClassifier']
 
 # %% ../../../../nbs/models/glm/estimators.ipynb #b5fd881e
-import warnings
 from collections.abc import Hashable
+from copy import copy
+from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.utils.validation import check_is_fitted
 
 from ...engine.inner.penalty import Penalty, get_penalty
-from ...engine.path.solver import Checkpoint, PathSolver
 from ...families.base import get_family
-from ...inputs.data import Data, check_data
+from ...inputs.data import Data
 from ...inputs.family import Family
-from ..base import Classifier, LinearModel, Regressor, linear_predictor
-from .fit_path import Plan, check_l1_ratio, make_plan, solve_plan
-from .path import RegularizationPath, warn_if_unconverged
-from ...support.arrays import Floats
-from ...support.fast_paths import pays
+from ..alphas import AlphaLine
+from ..base import Classifier, Model, Ranking, Regressor
+from sparsefold.models.glm.fit_path import (
+    PathOptions,
+    check_l1_ratio,
+    growing_paths,
+    make_plan,
+    solve_path,
+)
+from .path import PathRecord, RegularizationPath
+from ...support.arrays import ByRow, Seed, TableLike, Tunable
 from ...support.options import check_tunable
-from ...tuning.folds import Fold
-from ...tuning.search import Tuner, information_criterion
+from ...tuning.folds import Splits
+from ...tuning.held_out import Scoring
 
-# %% ../../../../nbs/models/glm/estimators.ipynb #739c2b85
-class _Search(NamedTuple):
-    plan: Plan
-    solver: PathSolver
-    table: dict[str, Floats]
-
-
-def _search(data: Data, plan: Plan, tuner: Tuner, extend: bool) -> _Search:
-    """Fit the path on all the data and score each alpha."""
-    solver = plan.solver(data.weighted_rows())
-    alphas, n_scored = plan.grid(solver), 0
-    table: dict[str, Floats] = {}
-    paused: dict[int, PathSolver | Checkpoint] = {}
-    more = max(plan.n_alphas // 10, 2)
-    while True:
-        plan.follow(solver, alphas)
-        fits, (df, selected) = solver.fits(), solver.sizes()
-        if tuner.cross_validates:
-            new = fits.alphas[n_scored:]
-            errors = tuner.cross_validate(partial(_fold_error, plan, tuner, new, paused))
-            table = {name: np.append(table.get(name, []), errors[name]) for name in errors}
-        else:
-            sizes = fits.mean_deviances * data.n_effective, df, selected, solver.n_candidates
-            table = {tuner.criterion: information_criterion(tuner.criterion, data, *sizes)}
-        n_scored, last = len(df), fits.alphas[-1]
-        at_the_end = 0 < tuner.lowest(table) == n_scored - 1 and solver.stop_reason is None
-        if not (extend and at_the_end and last > 1.01e-6 * solver.alpha_max):
-            return _Search(plan, solver, {"alpha": fits.alphas, "df": df, **table})
-        alphas = last * (last / fits.alphas[-2]) ** np.arange(1, more + 1)
-        more = min(2 * more, max(plan.n_alphas // 2, 2))
-
-
-def _fold_error(
-    plan: Plan, tuner: Tuner, alphas: Floats, paused: dict[int, PathSolver | Checkpoint], fold: Fold
-) -> Floats:
-    start = paused.get(fold.number)
-    solver = start if isinstance(start, PathSolver) else plan.solver(tuner.data, fold.train)
-    if isinstance(start, Checkpoint):
-        solver.resume(start)
-    plan.follow(solver, alphas)
-    # A solver holds copies of many columns, so only small ones wait whole for a longer grid.
-    small = not pays("checkpoints", np.prod(tuner.data.shape) * len(tuner.folds))
-    fits, paused[fold.number] = solver.fits(), solver if small else solver.checkpoint()
-    warn_if_unconverged(fits, plan.tol, f" in fold {fold.number}")
-    first = min(np.count_nonzero(fits.alphas > alphas[0]), len(fits.alphas) - 1)
-    held_out = tuner.data.source.take(fold.test).matrix(fits.columns)
-    eta = linear_predictor(held_out, np.arange(len(fits.columns)), fits.coefs[first:].T)
-    errors = tuner.held_out_error(fold.test, eta + fits.intercepts[first:])
-    # A saturated fit stands for the smaller alphas too.
-    return errors[np.minimum(np.arange(len(alphas)), len(errors) - 1)]
-
-
-def _choose(searches: list[_Search], tuner: Tuner) -> tuple[_Search, int]:
-    """Return the search with the least score, and the position of its chosen fit."""
-    if tuner.column not in searches[0].table:
-        return searches[0], 0
-    least = [search.table[tuner.column][tuner.lowest(search.table)] for search in searches]
-    best = searches[tuner.lowest({tuner.column: least})]
-    return best, tuner.choose(best.table)
-
-
-def _tuning_table(searches: list[_Search]) -> pd.DataFrame:
-    if len(searches) == 1:
-        return pd.DataFrame(searches[0].table)
-    tables = ({"l1_ratio": plan.objective.l1_ratio, **table} for plan, _, table in searches)
-    return pd.concat(map(pd.DataFrame, tables), ignore_index=True)
-
-# %% ../../../../nbs/models/glm/estimators.ipynb #c52c2c07
+# %% ../../../../nbs/models/glm/estimators.ipynb #edb9ba80
 _L1_RATIOS = 0.1, 0.5, 0.9, 1.0
 
 
-class _SparseGLM(LinearModel):
+class _SparseGLM(Model):
     penalty: str | Penalty
-    alpha: Any
-    alphas: Any
-    alpha_min_ratio: float | None
-    l1_ratio: Any
-    offset_column: Hashable
+    alpha: Tunable
+    alphas: int | Tunable
+    l1_ratio: Tunable
 
-    def _loss(self) -> Family:
-        raise NotImplementedError
+    def _l1_ratios(self) -> list[float]:
+        """Return the values to search, the sparsest first."""
+        given = check_tunable("l1_ratio", self.l1_ratio, 0, 1, ends="[]")
+        return [check_l1_ratio(ratio) for ratio in (_L1_RATIOS if given is None else given)][::-1]
 
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters. Those of the penalty, such as `penalty__gamma`, go to a copy of it."""
-        if any(name.startswith("penalty__") for name in params):
-            params["penalty"] = clone(get_penalty(params.get("penalty", self.penalty)))
-        return super().set_params(**params)
-
-    def _plans(self, data: Data) -> list[Plan]:
-        """Return a plan for each l1_ratio, the sparsest first."""
-        options = vars(self).copy()
+    def _options(self) -> PathOptions:
+        options = PathOptions(*(getattr(self, name) for name in PathOptions._fields))
         if (given := check_tunable("alpha", self.alpha)) is not None:
             if np.ndim(self.alphas):
                 raise ValueError("Give the values to search in alpha or in alphas, not in both.")
-            options["alphas"] = given
-        ratios = check_tunable("l1_ratio", self.l1_ratio, 0, 1, ends="[]")
-        checked = [check_l1_ratio(ratio) for ratio in (_L1_RATIOS if ratios is None else ratios)]
-        plan = make_plan(data, {**options, "l1_ratio": 1.0})
-        return [plan.with_l1_ratio(ratio) for ratio in reversed(checked)]
+            options = options._replace(alphas=given)
+        return options._replace(l1_ratio=self._l1_ratios()[0])
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, cv_groups: Any = None
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ByRow = None,
+        offset: ByRow = None,
+        cv_groups: ByRow = None,
     ) -> Self:
         """Fit the path and choose alpha.
 
@@ -142,49 +75,34 @@ class _SparseGLM(LinearModel):
         y : array of shape (n,)
             The response.
         sample_weight : array of shape (n,), optional
-            Row weights. Whole numbers act as repeated rows.
+            Row weights; see `weight_type`.
         offset : array of shape (n,), optional
             A known term of the linear predictor.
         cv_groups : array of shape (n,), optional
-            Labels for rows that must share a fold.
+            Labels for rows that depend on each other. They share a fold, and criteria allow for it.
         """
-        data = self._check_data(X, y, self._loss(), sample_weight, offset, cv_groups)
-        tuner, plans = self._tuner(data), self._plans(data)
-        searches = self._search_all(data, plans, tuner)
-        best, chosen = _choose(searches, tuner)
-        best.solver.refine(chosen)
-        grouping = best.plan.grouping
-        self.path_ = path = RegularizationPath(best.solver, data, grouping.labels)
-        warn_if_unconverged(path, best.plan.tol)
-        if path.stop_reason and chosen == len(path.alphas) - 1:
-            warnings.warn(
-                f"The chosen fit is the path's last, because {path.stop_reason}.", stacklevel=2
-            )
-        self.alpha_, self.l1_ratio_ = float(path.alphas[chosen]), best.plan.objective.l1_ratio
+        data = self._check_data(X, y, self.get_family(), sample_weight, offset, cv_groups)
+        search = self._make_search(data, X)
+        plan, grouping = make_plan(data, self._options())
+        ratios, lines = self._l1_ratios(), []
+        for ratio in ratios:
+            own = replace(plan, objective=replace(plan.objective, l1_ratio=ratio))
+            lines.append(AlphaLine(own, data, **({"l1_ratio": ratio} if len(ratios) > 1 else {})))
+        line, position, tuning = search.run(lines)
+        line.finish(position)
+        self.path_ = RegularizationPath(line.solver, data, grouping.labels)
+        self.alpha_ = tuning.value("alpha")
+        self.l1_ratio_ = line.plan.objective.l1_ratio
         self.grouper_ = grouping.grouper
-        coef = path.sparse_coefs[[chosen]].toarray()[0]
-        self._store_fit(best.solver.design, coef, path.intercepts[chosen], grouping.labels)
-        self.tuning_ = _tuning_table(searches)
+        self._store(PathRecord.on(self.path_, position, tuning))
         return self
-
-    def _search_all(self, data: Data, plans: list[Plan], tuner: Tuner) -> list[_Search]:
-        """Fit each plan's path, and score it unless there is only one candidate."""
-        plan = plans[0]
-        if len(plans) == 1 and plan.alphas is not None and len(plan.alphas) == 1:
-            solver = plan.solver(data.weighted_rows())
-            plan.follow(solver, plan.alphas)
-            return [_Search(plan, solver, {"alpha": plan.alphas, "df": solver.sizes()[0]})]
-        if tuner.cross_validates:
-            _ = tuner.folds  # a bad `cv` is refused before any fit
-        extend = plan.alphas is None and self.alpha_min_ratio is None
-        return [_search(data, plan, tuner, extend) for plan in plans]
 
     def fit_path(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        offset: Any = None,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ByRow = None,
+        offset: ByRow = None,
         *,
         max_features: int | None = None,
     ) -> RegularizationPath:
@@ -192,30 +110,37 @@ class _SparseGLM(LinearModel):
 
         The arguments are those of `sparsefold.fit_path`. It takes the largest `l1_ratio`.
         """
-        reserved = {} if self.offset_column is None else {"offset_column": self.offset_column}
-        data = check_data(
-            X, y, self._loss(), sample_weight=sample_weight, offset=offset, reserved=reserved
-        )
-        return solve_plan(data, self._plans(data)[0], max_features)
+        data = self._read_data(X, y, self.get_family(), sample_weight, offset)
+        return solve_path(data, self._options(), max_features)
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draw the tuning curve and the coefficient paths; for a fixed alpha, the coefficients.
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. Those of the penalty, such as `penalty__gamma`, go to a copy of it."""
+        if any(name.startswith("penalty__") for name in params):
+            params["penalty"] = clone(get_penalty(params.get("penalty", self.penalty)))
+        return super().set_params(**params)
 
-        `ax` may be a pair of axes, or one to divide. Returns the axes.
-        """
-        check_is_fitted(self)
-        table = self.tuning_
-        own = table[table["l1_ratio"] == self.l1_ratio_] if "l1_ratio" in table else table
-        return self._plot_fit(ax, "alpha", self.alpha_, own)
+    def tuned_parameters(self) -> tuple[str, ...]:
+        return ("alpha",)
 
-    def _plot_coefficients(self, ax: Any) -> Any:
-        if len(self.path_.alphas) == 1:
-            return super()._plot_coefficients(ax)
-        return self.path_.plot(ax, alpha=self.alpha_)
+    def ranking(self, data: Data) -> Ranking:
+        plan, grouping = make_plan(data, self._options())
+        by_group = not plan.objective.penalty.selects_columns
+        return Ranking(grouping, plan.objective.factors, by_group, partial(growing_paths, plan))
+
+    def at(self, **values: float) -> Self | None:
+        tuning = self._fitted_record().tuning
+        if list(values) != ["alpha"] or values["alpha"] not in self.path_.alphas:
+            return None
+        position = int(np.argmax(self.path_.alphas == values["alpha"]))
+        model = copy(self)
+        model.alpha = model.alpha_ = values["alpha"]
+        moved = tuning._replace(chosen=np.flatnonzero(tuning.on_line)[position])
+        model._store(PathRecord.on(self.path_, position, moved))
+        return model
 
 # %% ../../../../nbs/models/glm/estimators.ipynb #c7bba671
 class SparseRegressor(Regressor, _SparseGLM):
-    """Minimize half the mean Gaussian or Poisson deviance plus a penalty, and choose its strength.
+    """Minimize half the mean deviance plus a penalty, and choose its strength.
 
     Parameters
     ----------
@@ -223,8 +148,8 @@ class SparseRegressor(Regressor, _SparseGLM):
         An object from `sparsefold.penalties`, or its name in snake case.
     groups : sequence, dict or grouper, optional
         A label for each column, a dict from group name to columns, or a grouper to fit on `X`.
-    family : {"gaussian", "poisson"}, default "gaussian"
-        The loss.
+    family : str or Family, default "gaussian"
+        The loss: an object from `sparsefold.families`, or its name in snake case, as "poisson".
     alpha : float, sequence or "auto", default "auto"
         The penalty's strength: fixed, searched among the values given, or searched on a grid.
     l1_ratio : float, sequence or "auto", default 1
@@ -242,7 +167,7 @@ class SparseRegressor(Regressor, _SparseGLM):
         The number of threads over folds. It does not change the result.
     random_state : int, default 0
         The seed of the folds.
-    alphas, alpha_min_ratio, penalty_factor, standardize, fit_intercept, positive, tol
+    alphas, alpha_min_ratio, penalty_factor, weight_type, standardize, fit_intercept, positive, tol
         As in `fit_path`.
 
     Attributes
@@ -259,38 +184,57 @@ class SparseRegressor(Regressor, _SparseGLM):
         A row for each candidate, with its degrees of freedom and its score.
     grouper_ : estimator or None
         The fitted grouper.
+    weight_type_ : {"counts", "sampling"}
+        How the weights were read.
     """
-
-    family: str
 
     def __init__(
         self,
         *,
         penalty: str | Penalty = "lasso",
-        groups: Any = None,
-        family: str = "gaussian",
-        alpha: Any = "auto",
-        l1_ratio: Any = 1.0,
+        groups: object = None,
+        family: str | Family = "gaussian",
+        alpha: Tunable = "auto",
+        l1_ratio: Tunable = 1.0,
         criterion: str = "cv",
-        cv: Any = 10,
-        scoring: Any = None,
-        alphas: Any = 100,
+        cv: Splits = 10,
+        scoring: Scoring = None,
+        alphas: int | Tunable = 100,
         alpha_min_ratio: float | None = None,
-        penalty_factor: Any = None,
+        penalty_factor: object = None,
         offset_column: Hashable = None,
+        weight_type: str = "auto",
         standardize: bool = True,
         fit_intercept: bool = True,
         positive: bool = False,
         tol: float = 1e-4,
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
-        self._store_parameters(locals())
+        self.penalty = penalty
+        self.groups = groups
+        self.family = family
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.criterion = criterion
+        self.cv = cv
+        self.scoring = scoring
+        self.alphas = alphas
+        self.alpha_min_ratio = alpha_min_ratio
+        self.penalty_factor = penalty_factor
+        self.offset_column = offset_column
+        self.weight_type = weight_type
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+        self.positive = positive
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.random_state = random_state
 
-    def _loss(self) -> Family:
+    def get_family(self) -> Family:
         return get_family(self.family, classifies=False)
 
-
+# %% ../../../../nbs/models/glm/estimators.ipynb #2d70b360
 class SparseClassifier(Classifier, _SparseGLM):
     """Minimize the mean logistic loss of two classes plus a penalty, and choose its strength.
 
@@ -302,24 +246,39 @@ class SparseClassifier(Classifier, _SparseGLM):
         self,
         *,
         penalty: str | Penalty = "lasso",
-        groups: Any = None,
-        alpha: Any = "auto",
-        l1_ratio: Any = 1.0,
+        groups: object = None,
+        alpha: Tunable = "auto",
+        l1_ratio: Tunable = 1.0,
         criterion: str = "cv",
-        cv: Any = 10,
-        scoring: Any = None,
-        alphas: Any = 100,
+        cv: Splits = 10,
+        scoring: Scoring = None,
+        alphas: int | Tunable = 100,
         alpha_min_ratio: float | None = None,
-        penalty_factor: Any = None,
+        penalty_factor: object = None,
         offset_column: Hashable = None,
+        weight_type: str = "auto",
         standardize: bool = True,
         fit_intercept: bool = True,
         positive: bool = False,
         tol: float = 1e-4,
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
-        self._store_parameters(locals())
-
-    def _loss(self) -> Family:
-        return get_family("binomial")
+        self.penalty = penalty
+        self.groups = groups
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.criterion = criterion
+        self.cv = cv
+        self.scoring = scoring
+        self.alphas = alphas
+        self.alpha_min_ratio = alpha_min_ratio
+        self.penalty_factor = penalty_factor
+        self.offset_column = offset_column
+        self.weight_type = weight_type
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+        self.positive = positive
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.random_state = random_state
