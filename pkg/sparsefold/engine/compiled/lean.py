@@ -22,9 +22,10 @@ class _LeanLibrary(codegen.JITCodeLibrary):
 
     def _optimize_final_module(self) -> None:
         # A private function can drop what it never uses: most of an array's seven numbers.
+        # An "internal" one would too, but stays in the symbol table for later code to call.
         for function in self._final_module.functions:
             if function.linkage.name == "linkonce_odr":
-                function.linkage = "internal"
+                function.linkage = "private"
         passes, builder = self._codegen._module_pass_manager()
         passes.run(self._final_module, builder)
 
