@@ -14,7 +14,8 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sparsefold as sf
-from sparsefold.grouping.distances import column_distances
+from sparsefold.grouping.columns import Columns
+from sparsefold.grouping.distances import distance_matrix
 from sparsefold.grouping.trees import build_tree
 
 BINARY = [sf.HierarchicalGroups(metric="jaccard"), sf.KModesGroups(), sf.BayesianGroups()]
@@ -37,6 +38,10 @@ every_grouper = each([*BINARY, *COUNTED, *NUMERIC, AVERAGE, DEFAULT])
 
 def labels(grouper, X, **options):
     return clone(grouper).fit(X, **options).labels_
+
+
+def column_distances(X, metric, sample_weight=None):
+    return distance_matrix(Columns(X, sample_weight), np.arange(X.shape[1]), metric)
 
 
 def same_partition(first, second):

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['METRICS', 'ones_are_rare', 'choose_metric', 'WeightedBits', 'weigh_bits', 'tiles', 'binary_distances',
-           'distance_matrix', 'column_distances']
+           'distance_matrix']
 
 # %% ../../../nbs/grouping/distances.ipynb #b0ff429d
 from collections.abc import Callable, Iterator
@@ -17,7 +17,7 @@ from ..engine.compiled.jit import lean_kernel
 from ..engine.linalg.bits import Bits, pack_columns
 from ..engine.linalg.counts import shared_counts
 from .columns import Columns
-from ..support.arrays import ByRow, Floats, Ints, TableLike
+from ..support.arrays import Floats, Ints
 from ..support.options import check_choice, check_memory
 from ..support.parallel import progress
 
@@ -137,29 +137,3 @@ def distance_matrix(columns: Columns, chosen: Ints, metric: str, signed: bool = 
         return (1 - np.minimum(strength, 1)).round(12)
 
     return _fill(len(chosen), make_tile)
-
-# %% ../../../nbs/grouping/distances.ipynb #84281bee
-def column_distances(
-    X: TableLike, *, metric: str = "jaccard", sample_weight: ByRow = None
-) -> Floats:
-    """Return the distance between each pair of columns.
-
-    Parameters
-    ----------
-    X : array, sparse matrix or data frame of shape (n, p)
-        Numeric columns, at most 20000 of them.
-    metric : {"jaccard", "hamming", "rogerstanimoto", "correlation"}, default="jaccard"
-        The first three need zeros and ones. "correlation" is 1 - abs(r), and takes a constant
-        column to be uncorrelated with every other.
-    sample_weight : array of shape (n,), optional
-        Row weights.
-
-    Returns
-    -------
-    ndarray of shape (p, p)
-    """
-    columns = Columns(X, sample_weight)
-    if columns.encoder.levels:
-        name = columns.encoder.input_names[min(columns.encoder.levels)]
-        raise ValueError(f"X's column {name!r} is text or categorical. Drop it, or recode it.")
-    return distance_matrix(columns, np.arange(len(columns.names)), choose_metric(metric, columns))

@@ -66,8 +66,8 @@ def _level_codes(columns: Columns) -> np.ndarray:
         if len(levels) > MAX_LEVELS:
             raise ValueError(
                 f"KModesGroups needs columns that share at most {MAX_LEVELS} values, but X's "
-                f"column {name!r} makes {len(levels)}. For measurements, use "
-                "HierarchicalGroups(metric='correlation')."
+                f"column {name!r} makes {len(levels)}. Give a covariate a penalty_factor of 0, "
+                "or for measurements use HierarchicalGroups(metric='correlation')."
             )
     return levels.searchsorted(as_dense(columns.X)).astype(np.uint8)
 

@@ -86,28 +86,18 @@ def _move_columns(
     return n_moves
 
 # %% ../../../nbs/grouping/modes.ipynb #9a9ebf11
-@inner_kernel
-def _distance(columns: WeightedBits, j: int, centre: Bits) -> float:
-    x, total = columns.bits[j], 0.0
-    for plane in range(len(columns.units)):
-        mask, count = columns.masks[plane], 0
-        for word in range(len(x)):
-            count += popcount((x[word] ^ centre[word]) & mask[word])
-        total += columns.units[plane] * count
-    return total
-
-
 @lean_kernel
 def _add_centre(
-    columns: WeightedBits, copies: Ints, candidates: Bits, label: int, labels: Ints, gaps: Floats
+    columns: WeightedBits, copies: Ints, centres: tuple, label: int, labels: Ints, gaps: Floats
 ) -> None:
     """Make centre `label` of the best candidate; row 0 of `gaps` is the distance to the nearest."""
+    candidates, opposites = centres
     nearest, least = gaps[0], np.inf
     trial, kept = gaps[1], gaps[2]
     for at in range(len(candidates)):
         cost = 0.0
         for j in range(len(copies)):
-            trial[j] = _distance(columns, j, candidates[at])
+            trial[j] = _against(columns, j, candidates[at], opposites[at])
             cost += copies[j] * min(trial[j], nearest[j])
         if cost < least:
             trial, kept = kept, trial
@@ -119,6 +109,7 @@ def _add_centre(
 # %% ../../../nbs/grouping/modes.ipynb #181ed985
 class _Ranking(NamedTuple):
     centres: Bits
+    opposites: Bits
     nearest: Ints  # by column, the nearest centre and the second nearest
     gaps: Floats  # and its distances from them
 
@@ -129,7 +120,7 @@ def _rank_centres(columns: WeightedBits, ranking: _Ranking, groups: Ints, chosen
         nearest, gaps = ranking.nearest[j], ranking.gaps[j]
         gaps[0] = gaps[1] = np.inf
         for group in groups:
-            gap = _distance(columns, j, ranking.centres[group])
+            gap = _against(columns, j, ranking.centres[group], ranking.opposites[group])
             if gap < gaps[0]:
                 nearest[1], gaps[1] = nearest[0], gaps[0]
                 nearest[0], gaps[0] = group, gap
@@ -184,19 +175,20 @@ class ModeSearch:
             picks = cumulative.searchsorted(draws * cumulative[-1])
             if label % 2:
                 picks[0] = chances.argmax()
-            _add_centre(self.columns, self.copies, self.bits[picks], label, labels, gaps)
+            drawn = self.bits[picks]
+            _add_centre(self.columns, self.copies, (drawn, ~drawn), label, labels, gaps)
 
     def seed(self, count: int, rng: Generator, from_majority: bool) -> Ints:
         """Choose `count` centres, and label each column by the nearest."""
         labels, gaps = np.zeros(len(self.bits), np.int64), np.full((3, len(self.bits)), np.inf)
         first = self.majority if from_majority else self.bits[rng.integers(len(labels), size=1)]
-        _add_centre(self.columns, self.copies, first, 0, labels, gaps)
+        _add_centre(self.columns, self.copies, (first, ~first), 0, labels, gaps)
         self._draw_centres(range(1, count), labels, gaps, rng)
         return labels
 
     def _ranking(self, labels: Ints, count: int) -> _Ranking:
         centres, shape = self._votes(labels, count).ones, (len(labels), 2)
-        ranking = _Ranking(centres, np.zeros(shape, np.int64), np.zeros(shape))
+        ranking = _Ranking(centres, ~centres, np.zeros(shape, np.int64), np.zeros(shape))
         _rank_centres(self.columns, ranking, np.arange(count), np.arange(len(labels)))
         return ranking
 
