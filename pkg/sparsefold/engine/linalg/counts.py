@@ -6,14 +6,12 @@
 __all__ = ['shared_counts']
 
 # %% ../../../../nbs/engine/linalg/counts.ipynb #28e35f28
-from typing import Any
-
 import numpy as np
 
 from ..compiled.jit import compact_inlined, compact_inner, compact_kernel
-from ..compiled.lanes import add_where, load, splat, splat_like, store
-from .bits import Bits, count_ones, popcount
-from .vectors import aligned_zeros
+from ..compiled.lanes import add_where, load, popcount, splat, splat_like, store
+from .bits import Bits, count_ones
+from .vectors import Lanes, aligned_zeros
 from ...support.arrays import Floats, Ints
 
 # %% ../../../../nbs/engine/linalg/counts.ipynb #66aa2830
@@ -31,7 +29,7 @@ def shared_counts(first: Bits, second: Bits) -> Floats:
 
 
 @compact_inlined
-def _add_bits(a: Any, b: Any, c: Any) -> Any:
+def _add_bits(a: Lanes, b: Lanes, c: Lanes) -> tuple[Lanes, Lanes]:
     odd = a ^ b
     return odd ^ c, (a & b) | (odd & c)
 
@@ -63,7 +61,7 @@ def _add_rows(tile: Bits, rows: np.ndarray, planes: Bits) -> int:
 
 # %% ../../../../nbs/engine/linalg/counts.ipynb #b0696a79
 @compact_inner
-def _turn_over(columns: Bits, tile: Bits) -> None:
+def _transpose(columns: Bits, tile: Bits) -> None:
     """Write each row of at most 512 columns to eight words of `tile`."""
     for word in range(columns.shape[1]):
         square = tile[512 * word :]
@@ -100,14 +98,17 @@ def _add_up(
             left = first[i, word]
             while left:
                 less = left - np.uint64(1)
-                rows[at], at, left = 64 * word + popcount(~left & less), at + 1, left & less
+                rows[at] = 64 * word + popcount(~left & less)  # the place of the lowest one
+                left &= less
+                at += 1
     for start in range(0, len(second), 512):
         columns = second[start : start + 512]
-        _turn_over(columns, tile)
+        _transpose(columns, tile)
         for i in range(len(first)):
             used = _add_rows(tile, rows[starts[i] : starts[i + 1]], planes)
             for j in range(0, len(columns), 8):
                 sums, value = splat(0.0), splat(1.0)
                 for digit in range(used):
-                    sums, value = add_where(sums, octets[64 * digit + j // 8], value), value + value
+                    sums = add_where(sums, octets[64 * digit + j // 8], value)
+                    value = value + value
                 store(counts[i], start + j, len(columns) - j, sums)

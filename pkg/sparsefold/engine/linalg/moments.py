@@ -31,9 +31,10 @@ def dense_moments(X: Floats, weights: Floats) -> Moments:
     add_up = _add_up_columns if transposed else _add_up_rows
     origin = X[np.argmax(weights > 0)].copy()
     add_up(stored, origin, weights, *vectors.T.copy(), sums)
+    shift, squares, products = sums[0], sums[1], sums[2:].T
     with np.errstate(all="ignore"):
-        projections = sums[2:].T - np.outer(sums[0], vectors.sum(axis=0))
-        return Moments(origin + sums[0], np.maximum(sums[1] - sums[0] ** 2, 0), projections)
+        projections = products - np.outer(shift, vectors.sum(axis=0))
+        return Moments(origin + shift, np.maximum(squares - shift**2, 0), projections)
 
 
 def probes(weights: Floats) -> Floats:
@@ -41,6 +42,9 @@ def probes(weights: Floats) -> Floats:
     return _normal_pairs(len(weights)) * np.sqrt(weights)[:, None]
 
 # %% ../../../../nbs/engine/linalg/moments.ipynb #39b32161
+_AHEAD = 768  # entries; far enough for memory to deliver them in time
+
+
 @lru_cache(maxsize=4)
 def _normal_pairs(n_rows: int) -> Floats:
     return np.random.default_rng(0x7A1B5).standard_normal((n_rows, 2))
@@ -55,7 +59,7 @@ def _add_up_columns(
         shift = splat(-origin[j])
         a = b = c = d = splat(0.0)
         for i in range(0, size, 8):
-            prefetch(columns, j * size + i + 768)
+            prefetch(columns, j * size + i + _AHEAD)
             x = load(columns, j * size + i, size - i) + shift
             weighted = x * load(weights, i, size - i)
             a, b = a + weighted, b + weighted * x

@@ -16,12 +16,15 @@ from ...support.fast_paths import pays
 
 # %% ../../../../nbs/engine/linalg/products.ipynb #a60c1a11
 _WIDTH = 16 if HAS_AVX512 else 8
+_TILE_BY_COLUMN, _TILE_BY_ROW = 256, 64  # rows in a tile, for the two ways of storing X
+_AHEAD_BY_COLUMN, _AHEAD_BY_ROW = 4, 24  # how many columns on memory is asked for
 
 
 @lean_kernel
 def _add_products(X: Floats, down: int, across: int, tile: int, R: Floats, out: Floats) -> None:
     """Add X'R to `out`, where entry (i, j) is `X[i * down + j * across]`; R has 16 columns."""
-    (size, count), ahead = out.shape, 4 if down == 1 else 24
+    size, count = out.shape
+    ahead = _AHEAD_BY_COLUMN if down == 1 else _AHEAD_BY_ROW
     for start in range(0, len(R), tile):
         for j in range(0, size, 4):
             first, second = X[j * across :], X[min(j + 1, size - 1) * across :]
@@ -41,23 +44,19 @@ def _add_products(X: Floats, down: int, across: int, tile: int, R: Floats, out: 
                     store(out, place, left, load(out, place, left) + a)
                     if HAS_AVX512:
                         store(out, place + 8, left - 8, load(out, place + 8, left - 8) + b)
-                    a, b, c, d, e, f = c, d, e, f, g, h
+                    a, b, c, d, e, f = c, d, e, f, g, h  # the next column's turn
 
 
 def thin_product(X: Floats, vectors: Floats) -> Floats:
     """Return `X.T @ vectors`, by the kernel where it beats BLAS."""
-    if 2 <= vectors.shape[1] <= 16 and pays("thin_product", X.size):
-        return _by_kernel(X, vectors)
-    return np.ascontiguousarray((vectors.T @ X).T)
-
-
-def _by_kernel(X: Floats, vectors: Floats) -> Floats:
-    (n_rows, n_columns), count = X.shape, vectors.shape[1]
+    n_rows, count = vectors.shape
+    if not (2 <= count <= 16 and pays("thin_product", X.size)):
+        return np.ascontiguousarray((vectors.T @ X).T)
     padded = aligned_zeros(16 * n_rows).reshape(n_rows, 16)
     padded[:, :count] = vectors
     stored, transposed = as_stored(X)
-    out = np.zeros((n_columns, count))
-    layout = (1, n_rows, 256) if transposed else (n_columns, 1, 64)
+    out = np.zeros((X.shape[1], count))
+    layout = (1, n_rows, _TILE_BY_COLUMN) if transposed else (X.shape[1], 1, _TILE_BY_ROW)
     _add_products(stored.ravel(), *layout, padded, out)
     return out
 
