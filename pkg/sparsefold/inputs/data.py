@@ -175,7 +175,9 @@ def check_data(
         family.check_offset(response[weights > 0], offset[weights > 0])
     row_groups = check_row_groups(cv_groups, n_rows)
     with np.errstate(all="ignore"):  # X is checked next, under the final weights
-        weights, weighting = interpret_weights(weights, weight_type, source, response)
+        weights, weighting = interpret_weights(
+            weights, weight_type, source, response, aside.values()
+        )
     _check_numbers(source, weights, encoder)
     return Data(
         source, response, weights, offset, row_groups, aside, classes, family, encoder, weighting

@@ -6,25 +6,26 @@
 __all__ = ['is_table', 'Weighting', 'interpret_weights']
 
 # %% ../../../nbs/inputs/weights.ipynb #d5b88fd8
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..engine.designs.sources import Source
-from ..support.arrays import Floats, Ints
+from ..support.arrays import Floats, Ints, Matrix
 from ..support.options import check_choice
 
 # %% ../../../nbs/inputs/weights.ipynb #9bbc75aa
 _EXPECTED_COPIES = 3.0
 
 
-def _row_codes(matrix: Floats) -> Ints:
-    """Number the distinct rows of a matrix, by way of a random projection."""
-    projected = matrix @ np.random.default_rng(0).uniform(1, 2, matrix.shape[1])
-    return pd.factorize(
-        np.round(projected / (np.abs(projected).max() or 1), 13), use_na_sentinel=False
-    )[0]
+def _row_codes(*blocks: Matrix) -> Ints:
+    """Number the distinct rows of blocks of columns, by way of a random projection."""
+    rng = np.random.default_rng(0)
+    projected = sum(block @ rng.uniform(1, 2, block.shape[1]) for block in blocks)
+    rounded = np.round(projected / (np.abs(projected).max() or 1), 13)
+    return pd.factorize(rounded, use_na_sentinel=False)[0]
 
 
 def _equal_pairs(codes: Ints) -> float:
@@ -32,9 +33,10 @@ def _equal_pairs(codes: Ints) -> float:
     return float(sizes @ (sizes - 1) / 2)
 
 
-def is_table(source: Source, y: Floats) -> bool:
+def is_table(source: Source, y: Floats, reserved: Iterable[Floats]) -> bool:
     """Return whether the rows look like the cells of a cross-classification."""
-    patterns, responses = _row_codes(source.matrix()), _row_codes(y.reshape(len(y), -1))
+    patterns = _row_codes(source.matrix(), *(column[:, None] for column in reserved))
+    responses = _row_codes(y.reshape(len(y), -1))
     n_patterns, n_responses = patterns.max() + 1, responses.max() + 1
     _, copies = np.unique(patterns * n_responses + responses, return_counts=True)
     if copies.min() < copies.max() or min(n_patterns, n_responses) == 1:
@@ -55,7 +57,7 @@ class Weighting(NamedTuple):
 
 
 def interpret_weights(
-    weights: Floats, weight_type: object, source: Source, y: Floats
+    weights: Floats, weight_type: object, source: Source, y: Floats, reserved: Iterable[Floats] = ()
 ) -> tuple[Floats, Weighting]:
     """Return the weights on the scale that their meaning gives them, and that meaning."""
     kind = check_choice("weight_type", weight_type, ("auto", "counts", "sampling"))
@@ -68,7 +70,7 @@ def interpret_weights(
             f"{weights[np.argmin(whole)]:g} in row {np.argmin(whole)}. Use 'sampling'."
         )
     undecided = kind == "auto" and whole.all() and np.ptp(weights) > 0
-    if kind == "counts" or (undecided and is_table(source, y)):
+    if kind == "counts" or (undecided and is_table(source, y, reserved)):
         return weights, Weighting(divisible=True)
     if undecided and weights.min() == 0 and weights.max() <= _MOST_IN_A_RESAMPLE:
         return weights, Weighting()

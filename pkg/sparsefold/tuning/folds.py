@@ -8,6 +8,7 @@ __all__ = ['Splits', 'Fold', 'make_folds']
 # %% ../../../nbs/tuning/folds.ipynb #279514ca
 import warnings
 from collections.abc import Iterable, Iterator
+from functools import partial
 from numbers import Integral
 from typing import NamedTuple, TypeAlias
 
@@ -129,7 +130,8 @@ def _split_by_count(count: int, data: Data, seed: Seed) -> list[tuple[Ints, Ints
     ]
 
 # %% ../../../nbs/tuning/folds.ipynb #bfd2eaaf
-_MOST_REPEATED = 5_000_000
+_MOST_REPEATED = 1_000_000
+_FIRST_FEW = 20
 _BLIND_TO_POSITIONS = (
     Integral,
     splitters.KFold,
@@ -144,19 +146,14 @@ _BLIND_TO_POSITIONS = (
 def _split_counts(cv: Splits, data: Data, seed: Seed) -> Iterator[tuple[Floats, Floats]]:
     """Yield each row's weight in training and when held out."""
     counts = data.weights.astype(np.int64)
-    if counts.sum() > _MOST_REPEATED:
-        n_folds = cv if isinstance(cv, int) else cv.get_n_splits()  # type: ignore[union-attr]
-        shares = np.full(max(n_folds, 2), 1 / max(n_folds, 2))
-        for held_out in np.random.default_rng(seed).multinomial(counts, shares).T:
-            yield data.weights - held_out, held_out.astype(float)
-        return
-    rows = np.arange(len(counts)).repeat(counts)
-    ones = np.ones(len(rows))
-    for train, test in _split_rows(cv, data.take(rows, ones), seed):
-        yield (
-            np.bincount(rows[train], ones[train], len(counts)),
-            np.bincount(rows[test], ones[test], len(counts)),
-        )
+    repeated = counts if counts.sum() <= _MOST_REPEATED else np.minimum(counts, _FIRST_FEW)
+    rows, rest = np.arange(len(counts)).repeat(repeated), counts - repeated
+    splits = list(_split_rows(cv, data.take(rows, np.ones(len(rows))), seed))
+    n_shares = max(len(splits), 2)
+    drawn = np.random.default_rng(seed).multinomial(rest, np.full(n_shares, 1 / n_shares)).T
+    tally = partial(np.bincount, minlength=len(counts))
+    for (train, test), held_out in zip(splits, drawn.astype(float), strict=False):
+        yield tally(rows[train]) + rest - held_out, tally(rows[test]) + held_out
 
 # %% ../../../nbs/tuning/folds.ipynb #166ed17b
 def _split_rows(cv: Splits, data: Data, seed: Seed) -> Iterable[tuple[Ints, Ints]]:

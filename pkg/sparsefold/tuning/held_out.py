@@ -46,8 +46,9 @@ def _wild_columns(train: Data, X: Matrix, columns: Ints) -> tuple[Ints, Floats]:
     ends = _extremes(X) if len(columns) else np.empty((2, 0))
     places = np.flatnonzero(((ends != 0) & (ends != 1)).any(axis=0))
     limits = ends[:, places]
-    for source in train.source.take(np.arange(min(_SAMPLE, train.shape[0]))), train.source:
+    for n_rows in _SAMPLE, None:
         if len(places):
+            source = train.source.take(np.arange(train.shape[0])[:n_rows])
             limits = _extremes(source.matrix(columns[places]))
             wild = (_ranges_away(ends[:, places], limits) > _RANGES_AWAY).any(axis=0)
             places, limits = places[wild], limits[:, wild]
@@ -151,7 +152,8 @@ class HeldOut:
         """Return each fit's error, and the wild value that was kept from deciding it, or ""."""
         X = self.test.source.matrix(fits.columns)
         eta, errors = self._deviances(fits, X)
-        spoilt, wild = np.zeros(len(errors), bool), ""
+        spoilt = np.zeros(len(errors), bool)
+        wild = ""
         tamed = _Tamed(fits, *_wild_columns(self.train, X, fits.columns))
         if len(tamed.places):
             tamed_eta, tamed_errors = self._deviances(tamed, X)

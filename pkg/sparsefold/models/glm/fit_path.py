@@ -20,7 +20,7 @@ from ...engine.path.objective import Objective
 from ...families.base import get_family
 from ...inputs.data import Data, check_data
 from ...inputs.family import Family
-from ...inputs.groups import Grouping, resolve_factors, resolve_groups
+from ...inputs.groups import Grouping, resolve_groups_and_factors
 from ..alphas import Plan
 from ..checks import check_block_widths, warn_if_separated, warn_if_unconverged
 from .path import RegularizationPath
@@ -75,9 +75,9 @@ def _make_objective(data: Data, options: PathOptions) -> tuple[Objective, Groupi
         for name in ("standardize", "fit_intercept", "positive")
     }
     penalty, l1_ratio = _check_penalty(options), check_l1_ratio(options.l1_ratio)
-    grouping = resolve_groups(options.groups, data)
-    shared = grouping if penalty.scope == "group" else None
-    factors = resolve_factors(options.penalty_factor, data.encoder, shared)
+    grouping, factors = resolve_groups_and_factors(
+        options.groups, options.penalty_factor, data, shared=penalty.scope == "group"
+    )
     if penalty.scope == "all" and len(set(factors) - {0, np.inf}) > 1:
         raise ValueError(
             f"penalty={penalty.name!r} ties all columns together, so every penalty_factor other "
