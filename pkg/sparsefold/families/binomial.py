@@ -73,7 +73,7 @@ class Binomial(ExponentialFamily):
         return 1.0
 
     def predict(self, eta: Floats, classes: np.ndarray | None) -> np.ndarray:
-        return self.decode(1.0 * (eta > 0), classes)
+        return self.decode((eta > 0).astype(float), classes)
 
     def probabilities(self, eta: Floats) -> Floats:
         return self.mean(np.c_[-eta, eta])

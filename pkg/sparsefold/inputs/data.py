@@ -68,7 +68,7 @@ class Data:
     @cached_property
     def n_effective(self) -> float:
         """The sample size, as the family counts it."""
-        counts = self.weights if self.weighting.counted else 1.0 * (self.weights > 0)
+        counts = self.weights if self.weighting.counted else np.sign(self.weights)
         return self.family.effective_size(self.y, counts)
 
     @property

@@ -20,7 +20,7 @@ from ..support.arrays import ByRow, Floats, Ints
 def check_vector(name: str, given: ArrayLike) -> Floats:
     """Return one finite float a row, or raise an error that names the argument."""
     if isinstance(given, np.ma.MaskedArray):
-        given = given.astype(np.float64).filled(np.nan)
+        given = np.ma.filled(given.astype(np.float64), np.nan)
     values = np.asarray(given)
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]

@@ -6,6 +6,7 @@
 __all__ = ['Plan', 'AlphaLine']
 
 # %% ../../../nbs/models/alphas.ipynb #80a64f7f
+import math
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -83,7 +84,7 @@ def _fit_fold(plan: Plan, batch: Columns, training: Training) -> Iterator[Predic
     if isinstance(paused, Checkpoint):
         solver.resume(paused)
     plan.follow(solver, alphas)
-    large = pays("checkpoints", np.prod(solver.design.shape) * _USUAL_FOLDS)
+    large = pays("checkpoints", math.prod(solver.design.shape) * _USUAL_FOLDS)
     training.state[plan] = solver.checkpoint() if large else solver
     fits = solver.fits()
     first = np.count_nonzero(fits.alphas > alphas[0])
@@ -103,6 +104,8 @@ class AlphaLine(Candidates):
     """The path of a plan on `data`. Each batch also has the constant columns `labels`."""
 
     axis = "alpha"
+    solver: PathSolver
+    fits: Fits
 
     def __init__(self, plan: Plan, data: Data, **labels: float) -> None:
         self.plan, self.data, self.labels = plan, data.weighted_rows(), labels

@@ -41,7 +41,7 @@ class Estimator(BaseEstimator):
     offset_column: Hashable = None
     weight_type: str = "auto"
 
-    def _read_data(
+    def _check_data(
         self,
         X: TableLike,
         y: ArrayLike,
@@ -51,9 +51,12 @@ class Estimator(BaseEstimator):
         cv_groups: ByRow = None,
         **reserved: Hashable,
     ) -> Data:
+        """Forget any earlier fit, check the input, and note its columns."""
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)
         if self.offset_column is not None:
             reserved["offset_column"] = self.offset_column
-        return check_data(
+        data = check_data(
             X,
             y,
             family,
@@ -63,12 +66,6 @@ class Estimator(BaseEstimator):
             weight_type=self.weight_type,
             reserved=reserved,
         )
-
-    def _check_data(self, *arguments: Any, **reserved: Hashable) -> Data:
-        """Forget any earlier fit, do `_read_data`, and note the columns."""
-        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
-            delattr(self, name)
-        data = self._read_data(*arguments, **reserved)
         self._encoder, self._family = data.encoder, data.family  # OLD
         self._needs_offset = data.offset is not None  # OLD
         self.n_features_in_ = data.encoder.n_inputs

@@ -27,6 +27,7 @@ from .folds import Fold
 # %% ../../../nbs/tuning/held_out.ipynb #76fe0fce
 _RANGES_AWAY = 2
 _ORDINARY_ROWS = 25
+_FEWEST_FOR_A_RANGE = 10  # training rows
 _SAMPLE = 100  # training rows, whose range clears nearly every column at little cost
 
 
@@ -155,15 +156,14 @@ class HeldOut:
         spoilt = np.zeros(len(errors), bool)
         wild = ""
         tamed = _Tamed(fits, *_wild_columns(self.train, X, fits.columns))
-        if len(tamed.places):
+        if len(tamed.places) and self.train.n_effective >= _FEWEST_FOR_A_RANGE:
             tamed_eta, tamed_errors = self._deviances(tamed, X)
             spoilt = ~(errors <= tamed_errors * (1 + _ORDINARY_ROWS / self.test.n_effective))
             eta, errors = np.where(spoilt, tamed_eta, eta), np.where(spoilt, tamed_errors, errors)
             wild = self._describe(tamed, X)
         if self.scorer is not None:
-            errors = -np.array(
-                [self._score(tamed if own else fits, i, eta) for i, own in enumerate(spoilt)]
-            )
+            for i, own in enumerate(spoilt):
+                errors[i] = -self._score(self.scorer, tamed if own else fits, i, eta)
         return errors, [wild if own else "" for own in spoilt.tolist()]
 
     def _deviances(self, fits: Predictor, X: Matrix) -> tuple[Floats, Floats]:
@@ -182,14 +182,14 @@ class HeldOut:
             f"outside the {low:g} to {high:g} of the other folds."
         )
 
-    def _score(self, fits: Predictor, i: int, eta: Floats) -> float:
+    def _score(self, scorer: Callable[..., float], fits: Predictor, i: int, eta: Floats) -> float:
         family, classes = self.test.family, self.test.classes
         kind = _ClassifierStandIn if family.classifies else _RegressorStandIn
-        X, linear = eta[..., i], np.asarray
-        if self.X is not None:
-            X, linear = self.X, partial(self._predict_anew, fits, i)
-        y = family.decode(self.test.y, classes)
-        return score_rows(self.scorer, kind(linear, family, classes), X, y, **self.weighting)
+        if self.X is None:
+            model, X = kind(np.asarray, family, classes), eta[..., i]
+        else:
+            model, X = kind(partial(self._predict_anew, fits, i), family, classes), self.X
+        return score_rows(scorer, model, X, family.decode(self.test.y, classes), **self.weighting)
 
     def _predict_anew(self, fits: Predictor, i: int, X: TableLike) -> Floats:
         offset = None if "offset_column" in self.test.reserved else self.test.offset

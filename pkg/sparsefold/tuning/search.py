@@ -59,6 +59,7 @@ class _ByCriterion:
 
 # %% ../../../nbs/tuning/search.ipynb #99de8c25
 _CLEAR_STANDARD_ERRORS = 2.0
+_CLEAR_ROWS = 10.0
 
 
 class _FoldWork:
@@ -113,7 +114,10 @@ class _ByFolds:
 
     def has_risen(self, best: int, last: int) -> bool:
         rise, se = self._average(self.errors[:, last] - self.errors[:, best])
-        return bool(rise > _CLEAR_STANDARD_ERRORS * np.nan_to_num(se))
+        least, _ = self._average(self.errors[:, best])
+        n_rows = sum(work.held_out.test.n_effective for work in self.work)
+        steady = rise > _CLEAR_STANDARD_ERRORS * np.nan_to_num(se)
+        return bool(steady and rise * n_rows > _CLEAR_ROWS * abs(least))
 
 # %% ../../../nbs/tuning/search.ipynb #d53652cc
 class Tuning(NamedTuple):

@@ -110,7 +110,7 @@ class _SparseGLM(Model):
 
         The arguments are those of `sparsefold.fit_path`. It takes the largest `l1_ratio`.
         """
-        data = self._read_data(X, y, self.get_family(), sample_weight, offset)
+        data = copy(self)._check_data(X, y, self.get_family(), sample_weight, offset)
         return solve_path(data, self._options(), max_features)
 
     def set_params(self, **params: Any) -> Self:

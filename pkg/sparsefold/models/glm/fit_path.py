@@ -43,7 +43,7 @@ class PathOptions(NamedTuple):
     tol: float
 
 
-def check_l1_ratio(l1_ratio: object) -> float:
+def check_l1_ratio(l1_ratio: float) -> float:
     """Return `l1_ratio` if it lies in (0, 1]."""
     if check_number("l1_ratio", l1_ratio, 0, 1, ends="[]") == 0:
         raise ValueError(
