@@ -54,6 +54,23 @@ def test_recoding_common_markers_changes_nothing_even_where_distances_tie(groupe
         assert recoded.labels_.tolist() == clone(grouper).fit(X).labels_.tolist()
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csc_array, pd.DataFrame])
+@pytest.mark.parametrize("grouper", GROUPERS, ids=repr)
+@pytest.mark.parametrize("kind", [sf.SparseRegressor])
+def test_covariates_are_never_clustered(kind, grouper, form):
+    bits, rng = latent() > 1.2, np.random.default_rng(0)
+    X = np.c_[bits[:, 0], rng.normal(size=300), bits, rng.random(300)]
+    options = {"penalty": "group_lasso", "offset_column": 32}
+    if kind is sf.VaryingCoefficientRegressor:
+        options = {"index": 32, "alpha_varying": 1, "n_basis": 4}
+    model = kind(groups=grouper, penalty_factor={0: 0, 1: np.inf}, alpha=0.1, **options)
+    labels = model.fit(form(X), rng.normal(size=300)).groups_.tolist()
+    assert labels[2:] == clone(grouper).fit(bits).labels_.tolist()
+    assert labels.count(labels[0]) == labels.count(labels[1]) == 1
+    if kind is sf.SparseRegressor:
+        assert model.grouper_.column_names_.tolist() == model.coef_names_[2:].tolist()
+
+
 @pytest.mark.parametrize("grouper", GROUPERS[1:3], ids=repr)
 def test_text_categories_are_clustered_as_their_codes_are(grouper):
     codes = genotypes() if isinstance(grouper, sf.KModesGroups) else 1 * (latent() > 0)
@@ -63,10 +80,10 @@ def test_text_categories_are_clustered_as_their_codes_are(grouper):
         assert clone(grouper).fit(X).labels_[:30].tolist() == BLOCKS.tolist()
     assert clone(grouper).fit(frame).labels_[30:].tolist() == [5, 6]
     model = sf.SparseRegressor(penalty="group_lasso", groups=grouper, alpha=0.1)
-    model.fit(frame, codes[:, 0])
+    model.set_params(penalty_factor={"snp29": 0}).fit(frame, codes[:, 0])
     groups = pd.Series(model.groups_, [name.split("=")[0] for name in model.coef_names_])
     by_input = groups.groupby(level=0, sort=False).first().tolist()
-    assert by_input == [*BLOCKS, "sex", "age"]
+    assert by_input == [*BLOCKS[:29], "snp29", "sex", "age"]
 
 
 @pytest.mark.parametrize("positive", [False, True])

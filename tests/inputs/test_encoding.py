@@ -192,3 +192,12 @@ def test_an_encoder_is_plain_data(visits):
     matrix, _ = encoder.encode(visits)
     assert json.loads(json.dumps(encoder.__getstate__()))["levels"]["3"][0] == "(0, 10]"
     assert_array_equal(pickle.loads(pickle.dumps(encoder)).encode(visits)[0], matrix)
+
+
+def test_a_model_predicts_from_the_columns_that_it_selected():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(N, 3)), columns=list("abc")).assign(site=["u", "v"] * 60)
+    model = sf.SparseRegressor(alpha=0.5).fit(X, 2 * X.c - 3 * X.a)
+    expected = model.intercept_ + model.coef_[0] * X.a + model.coef_[2] * X.c
+    for table in X[["c", "a"]], X.assign(b=np.nan, site="w"), pl.DataFrame(X.to_dict("list")):
+        np.testing.assert_allclose(model.predict(table), expected)

@@ -257,7 +257,7 @@ def test_a_changed_frame_is_never_predicted_silently(name):
     changes = {
         "Missing: .'a'": X.drop(columns="a"),
         "'site'.*'neck'": X.assign(site="neck"),
-        "'b'.*NaN": X.assign(b=np.nan),
+        "'a'.*NaN": X.assign(a=np.nan),
         "'a'": X.assign(a=pd.Timestamp("2020")),
         "data frame": X.to_numpy(),
         "no rows": X[:0],
