@@ -25,7 +25,7 @@ from ..support.options import check_choice, check_number
 from ..support.parallel import parallel_map
 from .candidates import Candidates, Columns, FoldFitter, Training
 from .criteria import INFORMATION_CRITERIA, Criterion, lowest, settle
-from .folds import Fold, Splits, make_folds
+from .folds import Fold, Splits, average_over_folds, make_folds
 from .held_out import HeldOut, Scoring, check_scoring
 
 # %% ../../../nbs/tuning/search.ipynb #77a2d9fe
@@ -84,6 +84,7 @@ class _ByFolds:
         self.work, self.n_jobs = work, n_jobs
         self.jobs: list[tuple[FoldFitter, Columns]] = []
         self.errors = np.empty((len(work), 0))
+        self.weights = np.array([own.held_out.test.weights.sum() for own in work])
         self.wild: list[tuple[str, ...]] = []
 
     def add(self, batches: list[_Batch], listed: list[tuple[Candidates, int]]) -> Columns:
@@ -97,24 +98,15 @@ class _ByFolds:
             errors, wild = zip(*found, strict=True)
         self.errors = np.c_[self.errors, np.array(errors)]
         self.wild += zip(*wild, strict=True)
-        mean, se = self._average(self.errors)
+        mean, se = average_over_folds(self.errors, self.weights)
         if np.isnan(mean).all():
             raise ValueError("scoring is undefined on these folds. Use fewer, or another score.")
         return {"cv_error": mean, "cv_se": se}
 
-    def _average(self, errors: Floats) -> tuple[Floats, Floats]:
-        defined = ~np.isnan(self.errors).all(axis=1)
-        if not defined.any():
-            return errors[0], errors[0]
-        shares = np.array([work.held_out.test.weights.sum() for work in self.work])[defined]
-        shares /= shares.sum()
-        with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-            mean = shares @ errors[defined]
-            return mean, np.sqrt(shares @ (errors[defined] - mean) ** 2 / (len(shares) - 1))
-
     def has_risen(self, best: int, last: int) -> bool:
-        rise, se = self._average(self.errors[:, last] - self.errors[:, best])
-        least, _ = self._average(self.errors[:, best])
+        with np.errstate(invalid="ignore"):
+            paired = np.c_[self.errors[:, best], self.errors[:, last] - self.errors[:, best]]
+        (least, rise), (_, se) = average_over_folds(paired, self.weights)
         n_rows = sum(work.held_out.test.n_effective for work in self.work)
         steady = rise > _CLEAR_STANDARD_ERRORS * np.nan_to_num(se)
         return bool(steady and rise * n_rows > _CLEAR_ROWS * abs(least))

@@ -20,7 +20,7 @@ from ...engine.inner.penalty import Penalty, get_penalty
 from ...families.base import get_family
 from ...inputs.data import Data
 from ...inputs.family import Family
-from ..alphas import AlphaLine
+from ..alphas import AlphaLine, Plan
 from ..base import Classifier, Model, Ranking, Regressor
 from sparsefold.models.glm.fit_path import (
     PathOptions,
@@ -35,20 +35,30 @@ from ...support.options import check_tunable
 from ...tuning.folds import Splits
 from ...tuning.held_out import Scoring
 
-# %% ../../../../nbs/models/glm/estimators.ipynb #edb9ba80
+# %% ../../../../nbs/models/glm/estimators.ipynb #4e40ca10
 _L1_RATIOS = 0.1, 0.5, 0.9, 1.0
 
 
+def _l1_ratios(l1_ratio: Tunable) -> list[float]:
+    """Return the values to search, the sparsest first."""
+    given = check_tunable("l1_ratio", l1_ratio, 0, 1, ends="[]")
+    return [check_l1_ratio(ratio) for ratio in (_L1_RATIOS if given is None else given)][::-1]
+
+
+def _lines(plan: Plan, data: Data, ratios: list[float]) -> list[AlphaLine]:
+    if len(ratios) == 1:
+        return [AlphaLine(plan, data)]
+    objectives = [replace(plan.objective, l1_ratio=ratio) for ratio in ratios]
+    return [
+        AlphaLine(replace(plan, objective=own), data, l1_ratio=own.l1_ratio) for own in objectives
+    ]
+
+# %% ../../../../nbs/models/glm/estimators.ipynb #edb9ba80
 class _SparseGLM(Model):
     penalty: str | Penalty
     alpha: Tunable
     alphas: int | Tunable
     l1_ratio: Tunable
-
-    def _l1_ratios(self) -> list[float]:
-        """Return the values to search, the sparsest first."""
-        given = check_tunable("l1_ratio", self.l1_ratio, 0, 1, ends="[]")
-        return [check_l1_ratio(ratio) for ratio in (_L1_RATIOS if given is None else given)][::-1]
 
     def _options(self) -> PathOptions:
         options = PathOptions(*(getattr(self, name) for name in PathOptions._fields))
@@ -56,7 +66,7 @@ class _SparseGLM(Model):
             if np.ndim(self.alphas):
                 raise ValueError("Give the values to search in alpha or in alphas, not in both.")
             options = options._replace(alphas=given)
-        return options._replace(l1_ratio=self._l1_ratios()[0])
+        return options._replace(l1_ratio=_l1_ratios(self.l1_ratio)[0])
 
     def fit(
         self,
@@ -84,11 +94,7 @@ class _SparseGLM(Model):
         data = self._check_data(X, y, self.get_family(), sample_weight, offset, cv_groups)
         search = self._make_search(data, X)
         plan, grouping = make_plan(data, self._options())
-        ratios, lines = self._l1_ratios(), []
-        for ratio in ratios:
-            own = replace(plan, objective=replace(plan.objective, l1_ratio=ratio))
-            lines.append(AlphaLine(own, data, **({"l1_ratio": ratio} if len(ratios) > 1 else {})))
-        line, position, tuning = search.run(lines)
+        line, position, tuning = search.run(_lines(plan, data, _l1_ratios(self.l1_ratio)))
         line.finish(position)
         self.path_ = RegularizationPath(line.solver, data, grouping.labels)
         self.alpha_ = tuning.value("alpha")
