@@ -314,7 +314,9 @@ def test_a_solver_that_stops_short_warns(monkeypatch):
     monkeypatch.setattr(Homotopy, "advance", lambda *_: (True, 0.0))
     with pytest.warns(ConvergenceWarning) as caught:
         sf.VisaRegressor(alpha=[0.1, 0.2], relax=0, ridge=0, cv=2).fit(*make(15))
-    assert "alpha=0.2 in fold 1" in str(caught[0].message)
+    assert any(
+        "in fold 1" in str(one.message) and "alpha=0.1" in str(one.message) for one in caught
+    )
 
 
 @pytest.mark.parametrize("bad", [{"alpha": 0}, {"relax": 2.1}, {"relax": -1}, {"ridge": -1}])

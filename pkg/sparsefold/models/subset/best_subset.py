@@ -6,19 +6,26 @@
 __all__ = ['BestSubsetRegressor']
 
 # %% ../../../../nbs/models/subset/best_subset.ipynb #79d49c6c
-from typing import Any
+from collections.abc import Hashable
+from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 
 from ...inputs.data import Data
 from ...inputs.groups import Grouping, resolve_groups
-from .base import SubsetModel
-from .problem import Fit, Limits, SubsetProblem
-from ...support.arrays import Ints
+from .base import SubsetModel, check_sizes
+from .problem import Limits, SubsetFit, SubsetProblem
+from .sizes import Problems, SizeLine, Solver
+from ...support.arrays import Seed, Tunable
 from ...support.parallel import progress
+from ...tuning.folds import Splits
+from ...tuning.held_out import Scoring
 
 # %% ../../../../nbs/models/subset/best_subset.ipynb #69596d71
+def _each_alone(data: Data, threshold: float | None) -> Grouping:
+    return Grouping(resolve_groups(None, data).labels, np.arange(data.shape[1]))
+
+
 class BestSubsetRegressor(SubsetModel):
     """Minimize `||y - intercept - X coef||²` with at most `max_features` nonzero coefficients.
 
@@ -26,24 +33,14 @@ class BestSubsetRegressor(SubsetModel):
     ----------
     max_features : int, sequence of int or "auto", default "auto"
         The most columns to select, up to 500; each level of a factor counts as one. "auto"
-        searches 0 to 40, and on to 160 while the largest is best.
+        searches 0 to 40, and on to 160 until the score has clearly risen.
     solver : {"heuristic", "exact"}, default "heuristic"
         "exact" goes on to prove the final fit optimal, or improve it. It needs the `exact` extra
         and takes at most 500 columns.
     time_limit : float, default 60
         The seconds that the exact solver may take.
-    criterion : {"cv", "cv_1se", "aic", "aicc", "bic", "ebic", "gcv"}, default "cv"
-        How to choose `max_features`.
-    cv : int, splitter or list of splits, default 10
-        The folds.
-    scoring : str or callable, optional
-        A scikit-learn scorer to cross-validate in place of the squared error.
-    offset_column : str or int, optional
-        The column of X that holds the offset.
-    n_jobs : int, optional
-        The number of folds to fit at once.
-    random_state : int, Generator or None, default 0
-        Seeds the folds and the search.
+    criterion, cv, scoring, offset_column, weight_type, n_jobs, random_state
+        As in `SparseRegressor`. `random_state` also seeds the search for a subset.
 
     Attributes
     ----------
@@ -61,31 +58,43 @@ class BestSubsetRegressor(SubsetModel):
     def __init__(
         self,
         *,
-        max_features: Any = "auto",
+        max_features: Tunable = "auto",
         solver: str = "heuristic",
         time_limit: float = 60.0,
         criterion: str = "cv",
-        cv: Any = 10,
-        scoring: Any = None,
-        offset_column: Any = None,
+        cv: Splits = 10,
+        scoring: Scoring = None,
+        offset_column: Hashable = None,
+        weight_type: str = "auto",
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
-        self._store_parameters(locals())
+        self.max_features = max_features
+        self.solver = solver
+        self.time_limit = time_limit
+        self.criterion = criterion
+        self.cv = cv
+        self.scoring = scoring
+        self.offset_column = offset_column
+        self.weight_type = weight_type
+        self.n_jobs = n_jobs
+        self.random_state = random_state
 
-    def _default_sizes(self, above: int, most: int) -> Ints:
-        return np.arange(above + 1, most + 1)
+    def tuned_parameters(self) -> tuple[str, ...]:
+        return ("max_features",)
 
-    def _candidates(self, sizes: Ints, best: Any = None) -> pd.DataFrame:
-        return pd.DataFrame({"max_features": sizes})
+    def _lines(self, data: Data, thorough: Solver) -> list[SizeLine]:
+        given, ends = check_sizes(self.max_features, data)
+        sizes = [np.arange(low + 1, high + 1) for low, high in pairwise([-1, *ends])]
+        batches = ({"max_features": part} for part in (sizes if given is None else [given]))
+        problems = Problems(data, _each_alone, align_signs=False)
+        return [SizeLine(problems, thorough, next(batches), lambda best: next(batches, None))]
 
-    def _group(self, data: Data, threshold: float | None) -> Grouping:
-        return Grouping(resolve_groups(None, data).labels, np.arange(data.shape[1]))
-
-    def _search(self, problem: SubsetProblem, limits: Limits, final: bool) -> Fit:
+    @staticmethod
+    def _solve(problem: SubsetProblem, limits: Limits, rng: np.random.Generator) -> SubsetFit:
         most = min(limits.max_features, len(problem.z))
         with progress(most + 1, "Sizes") as advance:
             for k in range(most + 1):
-                fit = problem.solve(Limits(k, k), self._rng)
+                fit = problem.solve(Limits(k, k), rng)
                 advance(1)
         return fit

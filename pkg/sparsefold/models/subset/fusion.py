@@ -6,7 +6,9 @@
 __all__ = ['FusionGroupRegressor']
 
 # %% ../../../../nbs/models/subset/fusion.ipynb #ddd1e03f
-from typing import Any
+from collections.abc import Hashable, Mapping
+from functools import partial
+from itertools import pairwise, product
 
 import numpy as np
 import pandas as pd
@@ -14,18 +16,50 @@ import pandas as pd
 from ...grouping.correlation import CorrelationGroups
 from ...inputs.data import Data
 from ...inputs.groups import Grouping, resolve_groups
-from .base import MOST_BY_DEFAULT, SubsetModel
-from .problem import Fit, Limits, SubsetProblem
-from ...support.arrays import Ints
+from .base import MOST_BY_DEFAULT, SubsetModel, check_sizes
+from .problem import Limits, SubsetFit, SubsetProblem
+from .sizes import Problems, SizeLine, Solver
+from ...support.arrays import Floats, Ints, Seed, Tunable
 from ...support.options import check_flag, check_tunable
+from ...tuning.candidates import Columns
+from ...tuning.folds import Splits
+from ...tuning.held_out import Scoring
 
-# %% ../../../../nbs/models/subset/fusion.ipynb #da85960d
+# %% ../../../../nbs/models/subset/fusion.ipynb #edf76794
 _SIZES = np.array([0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 50, 60, 80, 100, 130])
 _COUNTS = np.array([1, 2, 3, 4, 6, 10])
-_FUSIONS = (0.0, 0.03, 0.1, 0.3, np.inf)
-_THRESHOLDS = (0.7, 0.5, 0.9)  # the first wins a tie
+_FUSIONS = np.array([0.0, 0.03, 0.1, 0.3, np.inf])
+_THRESHOLDS = np.array([0.7, 0.5, 0.9])  # the first wins a tie
 
 
+def _sizes_between(above: int, most: int) -> Ints:
+    return np.r_[_SIZES[(_SIZES > above) & (_SIZES < most)], most]
+
+
+def _cross(sizes: Ints, counts: Floats | None, **others: Floats) -> pd.DataFrame:
+    """List every combination. The default `counts` of groups depend on the size."""
+    rows = [
+        (k, q, *rest)
+        for k in sizes
+        for q in ([*_COUNTS[_COUNTS < k], max(k, 1)] if counts is None else counts)
+        for rest in product(*others.values())
+    ]
+    return pd.DataFrame(rows, columns=["max_features", "max_groups", *others])
+
+
+def _few_whole_groups(table: pd.DataFrame) -> pd.Series:
+    return (table["fusion"] == 0) & (table["max_groups"] <= _COUNTS[-1])
+
+
+def _as_batch(table: pd.DataFrame) -> Columns:
+    return {name: table[name].to_numpy() for name in table}
+
+
+def _group(groups: object, data: Data, threshold: float | None) -> Grouping:
+    grouper = groups if threshold is None else CorrelationGroups(threshold=threshold)
+    return resolve_groups(grouper, data)
+
+# %% ../../../../nbs/models/subset/fusion.ipynb #da85960d
 class FusionGroupRegressor(SubsetModel):
     """Minimize `||y - intercept - X coef||²` with few features, few groups and fused coefficients.
 
@@ -33,7 +67,7 @@ class FusionGroupRegressor(SubsetModel):
     ----------
     max_features : int, sequence of int or "auto", default "auto"
         The most columns to select, up to 500. "auto" searches 15 values from 0 to 40, and on to 160
-        for fully fused groups or while the largest is best.
+        for fully fused groups or until the score has clearly risen.
     max_groups : int, sequence of int or "auto", default "auto"
         The most groups to select from. "auto" searches 1, 2, 3, 4, 6, 10 and no limit.
     fusion : float, sequence of float or "auto", default "auto"
@@ -41,8 +75,9 @@ class FusionGroupRegressor(SubsetModel):
         of the largest one-column coefficient. 0 makes them equal and infinity turns the bound off.
         "auto" searches 0, 0.03, 0.1, 0.3 and infinity. A group that holds a factor is never fused.
     groups : labels, dict or grouper, optional
-        The columns' groups; by default `CorrelationGroups(threshold=threshold)`. A grouper is
-        refitted in each fold.
+        The columns' groups; by default `CorrelationGroups(threshold=threshold)`, which splits
+        long chains. `CorrelationGroups(max_chain=None)` gives the paper's connected components. A
+        grouper is refitted in each fold.
     threshold : float, sequence of float or "auto", default "auto"
         The correlation that joins two columns, unless `groups` is given. "auto" searches 0.5, 0.7
         and 0.9, or is 0.7 if all three limits are fixed.
@@ -53,18 +88,8 @@ class FusionGroupRegressor(SubsetModel):
         and takes at most 500 columns and 10,000 fused pairs.
     time_limit : float, default 60
         The seconds that the exact solver may take.
-    criterion : {"cv", "cv_1se", "aic", "aicc", "bic", "ebic", "gcv"}, default "cv"
-        How to choose among the candidates.
-    cv : int, splitter or list of splits, default 5
-        The folds.
-    scoring : str or callable, optional
-        A scikit-learn scorer to cross-validate in place of the squared error.
-    offset_column : str or int, optional
-        The column of X that holds the offset.
-    n_jobs : int, optional
-        The number of folds to fit at once.
-    random_state : int, Generator or None, default 0
-        Seeds the folds and the search.
+    criterion, cv, scoring, offset_column, weight_type, n_jobs, random_state
+        As in `SparseRegressor`. There are 5 folds, and `random_state` also seeds the search.
 
     Attributes
     ----------
@@ -86,71 +111,85 @@ class FusionGroupRegressor(SubsetModel):
     def __init__(
         self,
         *,
-        max_features: Any = "auto",
-        max_groups: Any = "auto",
-        fusion: Any = "auto",
-        groups: Any = None,
-        threshold: Any = "auto",
+        max_features: Tunable = "auto",
+        max_groups: Tunable = "auto",
+        fusion: Tunable = "auto",
+        groups: object = None,
+        threshold: Tunable = "auto",
         align_signs: bool = True,
         solver: str = "heuristic",
         time_limit: float = 60.0,
         criterion: str = "cv",
-        cv: Any = 5,
-        scoring: Any = None,
-        offset_column: Any = None,
+        cv: Splits = 5,
+        scoring: Scoring = None,
+        offset_column: Hashable = None,
+        weight_type: str = "auto",
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
-        self._store_parameters(locals())
+        self.max_features = max_features
+        self.max_groups = max_groups
+        self.fusion = fusion
+        self.groups = groups
+        self.threshold = threshold
+        self.align_signs = align_signs
+        self.solver = solver
+        self.time_limit = time_limit
+        self.criterion = criterion
+        self.cv = cv
+        self.scoring = scoring
+        self.offset_column = offset_column
+        self.weight_type = weight_type
+        self.n_jobs = n_jobs
+        self.random_state = random_state
 
     @property
     def group_sizes_(self) -> pd.Series:
         """Each group's number of columns, largest first."""
         return pd.Series(self.groups_, name="group").value_counts(dropna=False).rename("size")
 
-    def _default_sizes(self, above: int, most: int) -> Ints:
-        return np.r_[_SIZES[(_SIZES > above) & (_SIZES < most)], most]
+    def tuned_parameters(self) -> tuple[str, ...]:
+        return Limits._fields + (("threshold",) if self.groups is None else ())
 
-    def _combinations(self, sizes: Ints) -> list[tuple]:
-        counts = check_tunable("max_groups", self.max_groups, 1, integer=True)
+    def _crossed(self) -> dict[str, Floats]:
+        """Return the values of `fusion` and of any `threshold`."""
         fusions = check_tunable("fusion", self.fusion, 0, ends="[]")
-        return [
-            (k, q, fusion)
-            for k in sizes
-            for q in ([*_COUNTS[_COUNTS < k], max(k, 1)] if counts is None else counts)
-            for fusion in (_FUSIONS if fusions is None else fusions)
-        ]
-
-    def _candidates(self, sizes: Ints, best: Any = None) -> pd.DataFrame:
-        check_flag("align_signs", self.align_signs)
-        rows, most = self._combinations(sizes), min(len(self.coef_names_), MOST_BY_DEFAULT)
-        if isinstance(self.max_features, str) and best is None and most > sizes[-1]:
-            # A large group may be useless in part and right as a whole, which a smaller size hides.
-            beyond = self._combinations(self._default_sizes(sizes[-1], most))
-            rows += [(k, q, fusion) for k, q, fusion in beyond if fusion == 0 and q <= _COUNTS[-1]]
-        table = pd.DataFrame(rows, columns=["max_features", "max_groups", "fusion"])
-        if (thresholds := self._thresholds(is_tuned=len(rows) > 1 or best is not None)) is not None:
-            table = table.merge(pd.DataFrame({"threshold": thresholds}), how="cross")
-        if best is not None:
-            held = table.columns[2:]
-            table = table[(table[held] == [getattr(best, name) for name in held]).all(axis=1)]
-        return table
-
-    def _thresholds(self, is_tuned: bool) -> Any:
         thresholds = check_tunable("threshold", self.threshold, 0, 1, ends="[]")
-        if self.groups is None and thresholds is None:
-            return _THRESHOLDS if is_tuned else _THRESHOLDS[:1]
-        if self.groups is not None and thresholds is not None:
+        crossed = {"fusion": _FUSIONS if fusions is None else fusions}
+        if self.groups is None:
+            return crossed | {"threshold": _THRESHOLDS if thresholds is None else thresholds}
+        if thresholds is not None:
             raise ValueError("Give either groups or threshold, not both.")
-        return thresholds
+        return crossed
 
-    def _group(self, data: Data, threshold: float | None) -> Grouping:
-        groups = self.groups if threshold is None else CorrelationGroups(threshold=threshold)
-        return resolve_groups(groups, data)
+    def _lines(self, data: Data, thorough: Solver) -> list[SizeLine]:
+        given, ends = check_sizes(self.max_features, data)
+        counts = check_tunable("max_groups", self.max_groups, 1, integer=True)
+        crossed, stretches = self._crossed(), pairwise(ends)
+        first = _cross(_sizes_between(-1, ends[0]) if given is None else given, counts, **crossed)
+        if isinstance(self.threshold, str) and len(first) == len(crossed.get("threshold", ())):
+            first = first[:1]  # the limits are fixed, so nothing is tuned
 
-    def _search(self, problem: SubsetProblem, limits: Limits, final: bool) -> Fit:
-        if not final:
-            return problem.solve(limits)
+        def more(best: Mapping[str, float]) -> Columns | None:
+            if (stretch := next(stretches, None)) is None:
+                return None
+            held = {name: np.array([best[name]]) for name in crossed}
+            table = _cross(_sizes_between(*stretch), counts, **held)
+            table = table[~_few_whole_groups(table)]
+            return _as_batch(table) if len(table) else None
+
+        align_signs = check_flag("align_signs", self.align_signs)
+        problems = Problems(data, partial(_group, self.groups), align_signs)
+        lines = [SizeLine(problems, SubsetProblem.solve, _as_batch(first), more)]
+        if ends and ends[0] < (most := min(data.shape[1], MOST_BY_DEFAULT)):
+            large = _cross(_sizes_between(ends[0], most), counts, **crossed)
+            if len(large := large[_few_whole_groups(large)]):
+                lines.append(SizeLine(problems, SubsetProblem.solve, _as_batch(large)))
+        return lines
+
+    @staticmethod
+    def _solve(problem: SubsetProblem, limits: Limits, rng: np.random.Generator) -> SubsetFit:
+        problem.forget()
         for k in _SIZES[_SIZES < limits.max_features]:
             problem.solve(limits._replace(max_features=k))
-        return problem.solve(limits, self._rng)
+        return problem.solve(limits, rng)

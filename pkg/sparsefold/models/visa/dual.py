@@ -10,14 +10,15 @@ from copy import copy
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
 from ...engine.compiled.jit import inner_kernel, lean_kernel
+from ...engine.designs.sparse import SparseDesign
 from ...engine.linalg.cholesky import cholesky_solve
 from ...engine.linalg.products import sparse_parts
 from ...engine.linalg.vectors import add_scaled, copy_into, dot
 from .stages import VisaProblem
 from ...support.arrays import Floats, Ints
+from ...support.options import check_memory
 
 # %% ../../../../nbs/models/visa/dual.ipynb #41dd60a8
 class _Columns(NamedTuple):
@@ -155,11 +156,12 @@ def _newton_step(
 # %% ../../../../nbs/models/visa/dual.ipynb #3698904c
 def _standardized_columns(problem: VisaProblem) -> _Columns:
     n, p = problem.design.shape
-    columns = problem.design.gather(np.arange(p))
-    if sparse.issparse(columns):
-        starts, rows, values = sparse_parts(sparse.csr_array(columns))
+    if isinstance(problem.design, SparseDesign):
+        starts, rows, values = sparse_parts(problem.design.X)
         values = values * problem.root[rows] * np.repeat(problem.multiplier, np.diff(starts))
     else:
+        check_memory(8 * n * p, "A copy of X as floats", "Give a sparse X, or use ridge=0.")
+        columns = problem.design.gather(np.arange(p))
         columns *= problem.root
         columns *= problem.multiplier[:, None]
         starts, rows, values = np.arange(p + 1) * n, np.empty(0, np.int32), columns.ravel()

@@ -5,70 +5,30 @@
 # %% auto #0
 __all__ = ['VisaRegressor']
 
-# %% ../../../../nbs/models/visa/estimator.ipynb #b5716329
-from collections.abc import Hashable, Iterator
-from functools import partial
-from typing import Any, NamedTuple, Self
+# %% ../../../../nbs/models/visa/estimator.ipynb #75cdacd7
+from collections.abc import Hashable
+from typing import Self
 
 import numpy as np
-import pandas as pd
-from sklearn.utils.validation import check_is_fitted
+from numpy.typing import ArrayLike
 
-from ...families.gaussian import Gaussian
-from ...inputs.data import Data
-from ..base import LinearModel, Regressor, linear_predictor
-from .dual import DualNewton
-from .homotopy import GramRows, Homotopy
-from .stages import VisaProblem, relaxed_bounds
-from ...support.arrays import Floats, Ints
+from ..base import Regressor
+from ..linear import record_of
+from ..record import Schema
+from .grid import Grid, VisaLine, solve_grid
+from .homotopy import GramRows
+from .stages import VisaProblem
+from ...support.arrays import ByRow, Seed, TableLike, Tunable
 from ...support.options import check_flag, check_tunable
-from ...support.parallel import progress
-from ...tuning.folds import Fold
-from ...tuning.search import Tuner, information_criterion
+from ...tuning.folds import Splits
+from ...tuning.held_out import Scoring
 
-# %% ../../../../nbs/models/visa/estimator.ipynb #0bb0be89
-_RELAXES, _RIDGES = np.arange(8) / 4, np.array([0, 0.01, 0.1, 0.3, 1])
-_ALPHA_STEP = 0.003 ** (1 / 19)
-
-
-class _Grid(NamedTuple):
-    """Alphas in descending order; relaxes and ridges in ascending order."""
-
-    alphas: Floats
-    relaxes: Floats
-    ridges: Floats
-
-    def table(self) -> pd.DataFrame:
-        product = pd.MultiIndex.from_product(list(self), names=["alpha", "relax", "ridge"])
-        return product.to_frame(index=False)
+# %% ../../../../nbs/models/visa/estimator.ipynb #5984da7c
+_RELAXES = np.arange(8) / 4
+_RIDGES = np.array([0, 0.01, 0.1, 0.3, 1])
 
 
-class _Fits(NamedTuple):
-    """One ridge's fits, a row for each alpha and relax."""
-
-    coefs: Floats
-    intercepts: Floats
-    kkt: Floats
-    df: Floats
-
-# %% ../../../../nbs/models/visa/estimator.ipynb #6f351fd0
-def _visit(gram: GramRows, grid: _Grid, ridge: float) -> Iterator[tuple[Any, float]]:
-    """Yield the solver and its optimality residual at each alpha and relax."""
-    problem = gram.problem
-    wide = DualNewton.suits(problem, ridge)
-    selector = DualNewton(problem, ridge) if wide else Homotopy(gram, ridge)
-    for alpha in grid.alphas:
-        selector.move(alpha * problem.factors, alpha)
-        solver, primary, reached = selector.branch(), selector.coef != 0, 0.0
-        bounds = alpha * problem.factors * relaxed_bounds(grid.relaxes[:, None], primary)
-        for relax, target in zip(grid.relaxes, bounds, strict=True):
-            if reached < 1 < relax:  # the path turns a corner at 1
-                solver.move(alpha * problem.factors * ~primary, alpha)
-            reached = relax
-            yield solver, solver.move(target, alpha)
-
-# %% ../../../../nbs/models/visa/estimator.ipynb #4a8b08a9
-class VisaRegressor(Regressor, LinearModel):
+class VisaRegressor(Regressor):
     """Linear regression by the variable inclusion and shrinkage algorithm (VISA and VISA-Net).
 
     Minimizes `RSS / (2 n) + ridge * ||b||^2 / 2 + sum_j w_j |b_j|` for standardized columns. The
@@ -84,18 +44,8 @@ class VisaRegressor(Regressor, LinearModel):
         Multiply the penalized coefficients by `1 + ridge`, as the corrected elastic net does.
     penalty_factor : array or dict, optional
         Multiplies each column's `w_j` and ridge. 0 leaves it unpenalized; infinity excludes it.
-    offset_column : str or int, optional
-        The column of X that holds an offset.
-    criterion : {"cv", "cv_1se", "aic", "aicc", "bic", "ebic", "gcv"}, default "cv"
-        How to choose among the candidates.
-    cv : int, splitter or list of splits, default 10
-        The folds.
-    scoring : str or callable, optional
-        A scikit-learn scorer to cross-validate in place of the squared error.
-    n_jobs : int, optional
-        The number of folds to fit at once.
-    random_state : int, default 0
-        Seeds the folds.
+    criterion, cv, scoring, offset_column, weight_type, n_jobs, random_state
+        As in `SparseRegressor`.
 
     Attributes
     ----------
@@ -114,130 +64,67 @@ class VisaRegressor(Regressor, LinearModel):
     def __init__(
         self,
         *,
-        alpha: Any = "auto",
-        relax: Any = "auto",
-        ridge: Any = "auto",
+        alpha: Tunable = "auto",
+        relax: Tunable = "auto",
+        ridge: Tunable = "auto",
         rescale: bool = False,
-        penalty_factor: Any = None,
-        offset_column: Hashable | None = None,
+        penalty_factor: object = None,
+        offset_column: Hashable = None,
         criterion: str = "cv",
-        cv: Any = 10,
-        scoring: Any = None,
+        cv: Splits = 10,
+        scoring: Scoring = None,
+        weight_type: str = "auto",
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
-        self.alpha, self.relax, self.ridge, self.rescale = alpha, relax, ridge, rescale
-        self.penalty_factor, self.offset_column = penalty_factor, offset_column
-        self.criterion, self.cv, self.scoring = criterion, cv, scoring
-        self.n_jobs, self.random_state = n_jobs, random_state
+        self.alpha = alpha
+        self.relax = relax
+        self.ridge = ridge
+        self.rescale = rescale
+        self.penalty_factor = penalty_factor
+        self.offset_column = offset_column
+        self.criterion = criterion
+        self.cv = cv
+        self.scoring = scoring
+        self.weight_type = weight_type
+        self.n_jobs = n_jobs
+        self.random_state = random_state
 
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, cv_groups: Any = None
-    ) -> Self:
-        """Tune and fit the model. Rows that share a label in `cv_groups` share a fold."""
+    def tuned_parameters(self) -> tuple[str, ...]:
+        return "alpha", "relax", "ridge"
+
+    def _grid(self) -> Grid:
         alphas = check_tunable("alpha", self.alpha, ends="()")
         relaxes = check_tunable("relax", self.relax, 0, 2, ends="[]")
         ridges = check_tunable("ridge", self.ridge)
-        check_flag("rescale", self.rescale)
-        data = self._check_data(X, y, Gaussian(), sample_weight, offset, cv_groups)
-        tuner, gram = self._tuner(data), GramRows(VisaProblem(data, self.penalty_factor))
-        top = gram.problem.alpha_max or 1.0
-        grid = _Grid(
-            top * _ALPHA_STEP ** np.arange(20) if alphas is None else alphas[::-1],
+        return Grid(
+            np.empty(0) if alphas is None else alphas[::-1],
             _RELAXES if relaxes is None else relaxes,
             _RIDGES if ridges is None else ridges,
+            check_flag("rescale", self.rescale),
         )
-        table, chosen = grid.table(), 0
-        if len(table) > 1:
-            table, chosen = self._search(tuner, gram, grid, extensions=3 * (alphas is None))
-        self.alpha_, self.relax_, self.ridge_ = table.iloc[chosen, :3].tolist()
-        final = _Grid(np.array([self.alpha_]), np.unique([0, self.relax_]), grid.ridges)
-        fits = self._solve(gram, final, self.ridge_)
-        self._store_fit(gram.problem.design, fits.coefs[-1], fits.intercepts[-1])
-        self.primary_, self.kkt_ = fits.coefs[0] != 0, float(fits.kkt[-1])
-        self.tuning_ = table if len(table) > 1 else table.assign(n_selected=sum(self.coef_ != 0))
+
+    def fit(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ByRow = None,
+        offset: ByRow = None,
+        cv_groups: ByRow = None,
+    ) -> Self:
+        """Tune and fit the model. The arguments are those of `SparseRegressor.fit`."""
+        data = self._check_data(X, y, self.get_family(), sample_weight, offset, cv_groups)
+        grid, search = self._grid(), self._make_search(data, X)
+        gram = GramRows(VisaProblem(data, self.penalty_factor))
+        line = VisaLine(gram, grid, self.penalty_factor, measures=not search.cross_validates)
+        by_size = ["n_selected"] if self.criterion == "cv_1se" else []
+        tuning = search.run([line], simplest_first=[*by_size, "_fall", "relax", "ridge"]).tuning
+        self.alpha_, self.relax_, self.ridge_ = map(tuning.value, self.tuned_parameters())
+        chosen = grid._replace(alphas=np.array([self.alpha_]), relaxes=np.unique([0, self.relax_]))
+        fits, kkt, _ = solve_grid(gram, chosen, self.ridge_)
+        if line.fixed:
+            tuning.table["n_selected"] = np.count_nonzero(fits.coefs[:, -1])
+        self.primary_ = np.isin(np.arange(data.shape[1]), fits.columns[fits.coefs[:, 0] != 0])
+        self.kkt_ = float(kkt[-1])
+        self._store(record_of(Schema.of(data, line.design, fits.columns), fits, tuning))
         return self
-
-    def plot(self, ax: Any = None) -> Any:
-        """Draw each alpha's best score beside the selected effects; return the axes."""
-        check_is_fitted(self)
-        searched = (name for name in ("alpha", "relax") if self.tuning_[name].nunique() > 1)
-        parameter = next(searched, "ridge")
-        return self._plot_fit(ax, parameter, getattr(self, f"{parameter}_"))
-
-    def _search(
-        self, tuner: Tuner, gram: GramRows, grid: _Grid, extensions: int
-    ) -> tuple[pd.DataFrame, int]:
-        table = self._score(tuner, gram, grid)
-        for _ in range(extensions):
-            if table["alpha"][tuner.lowest(self._with_criterion(tuner, table))] > grid.alphas[-1]:
-                break
-            grid = grid._replace(alphas=grid.alphas[-1] * _ALPHA_STEP ** np.arange(1, 11))
-            table = pd.concat([table, self._score(tuner, gram, grid)], ignore_index=True)
-        table = self._with_criterion(tuner, table)
-        by_size = self.criterion == "cv_1se"
-        ranked = table.sort_values("n_selected", kind="stable") if by_size else table
-        return table, ranked.index[tuner.choose(ranked)]
-
-    def _with_criterion(self, tuner: Tuner, table: pd.DataFrame) -> pd.DataFrame:
-        if tuner.cross_validates:
-            return table
-        sizes = (table[name].to_numpy() for name in ("deviance", "df", "n_selected"))
-        deviance, df, selected = sizes
-        scores = information_criterion(
-            self.criterion, tuner.data, deviance, df, selected, tuner.data.shape[1]
-        )
-        return table.assign(**{self.criterion: scores})
-
-    def _score(self, tuner: Tuner, gram: GramRows, grid: _Grid) -> pd.DataFrame:
-        """Tabulate a grid, with its cross-validated errors or what a criterion needs."""
-        data, parts = tuner.data, []
-        scores: dict[str, Floats] = {}
-        if tuner.cross_validates:
-            scores = tuner.cross_validate(partial(self._fold_errors, tuner, grid))
-        with progress(len(grid.ridges), "Ridges") as advance:
-            for ridge in grid.ridges:
-                fits = self._solve(gram, grid, ridge, count_df=not tuner.cross_validates)
-                part: dict[str, Any] = {"n_selected": np.count_nonzero(fits.coefs, axis=1)}
-                if not tuner.cross_validates:
-                    errors = _errors(tuner, fits, np.flatnonzero(data.weights))
-                    part |= {"df": fits.df, "deviance": errors * data.n_effective}
-                parts.append(part)
-                advance(1)
-        columns = {name: np.ravel([part[name] for part in parts], "F") for name in parts[0]}
-        return grid.table().assign(**columns, **scores)
-
-    def _fold_errors(self, tuner: Tuner, grid: _Grid, fold: Fold) -> Floats:
-        gram = GramRows(VisaProblem(tuner.data.take(fold.train), self.penalty_factor))
-        fits = (self._solve(gram, grid, ridge, f" in fold {fold.number}") for ridge in grid.ridges)
-        return np.ravel([_errors(tuner, one, fold.test) for one in fits], "F")
-
-    def _solve(
-        self, gram: GramRows, grid: _Grid, ridge: float, where: str = "", count_df: bool = False
-    ) -> _Fits:
-        problem = gram.problem
-        visited = [
-            (solver.coef.copy(), residual, solver.df() if count_df else np.nan)
-            for solver, residual in _visit(gram, grid, ridge)
-        ]
-        solutions, residuals, df = map(np.array, zip(*visited, strict=True))
-        alphas = np.repeat(grid.alphas, len(grid.relaxes))
-        problem.warn_if_inexact(residuals, alphas, solutions, where)
-        coefs, intercepts = problem.restore(solutions * (1 + ridge * self.rescale))
-        return _Fits(coefs, intercepts, residuals / alphas, df + len(problem.basis))
-
-
-def _errors(tuner: Tuner, fits: _Fits, rows: Ints) -> Floats:
-    """Return each fit's error on `rows`, predicting with a few fits at a time to bound memory."""
-    data: Data = tuner.data
-    X = (
-        data.source.matrix()
-        if np.array_equal(rows, np.arange(len(data.y)))
-        else data.source.take(rows).matrix()
-    )
-    used, step = np.flatnonzero(fits.coefs.any(axis=0)), max(8, 2_000_000 // len(rows))
-    batches = (slice(start, start + step) for start in range(0, len(fits.coefs), step))
-    etas = (
-        linear_predictor(X, used, fits.coefs[at, used].T) + fits.intercepts[at] for at in batches
-    )
-    return np.concatenate([tuner.held_out_error(rows, eta) for eta in etas])

@@ -7,20 +7,20 @@ __all__ = ['VisaPath', 'visa_path']
 
 # %% ../../../../nbs/models/visa/path.ipynb #84290983
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...families.gaussian import Gaussian
-from ...inputs.data import check_data, check_new_data
-from ...inputs.encoding import Encoder
-from ..base import linear_predictor
-from .homotopy import GramRows, Homotopy
+from ...inputs.data import check_data
+from ..record import Panels, Schema
+from .homotopy import GramRows, Homotopy, check_reach
 from .stages import VisaProblem, relaxed_bounds
-from ...support.arrays import Floats
+from ...support.arrays import ByRow, Flags, Floats, TableLike
 from ...support.drawing import get_axes
-from ...support.options import check_number
+from ...support.options import check_memory, check_number
+from ...tuning.candidates import LinearFits
 
 # %% ../../../../nbs/models/visa/path.ipynb #d463c568
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,6 +42,8 @@ class VisaPath:
         Which columns stage 1 selected.
     names : ndarray
         The columns' names.
+    schema : Schema
+        How the training data were read.
     """
 
     alphas: Floats
@@ -50,10 +52,9 @@ class VisaPath:
     intercepts: Floats
     correlations: Floats
     kkt: Floats
-    primary: np.ndarray
+    primary: Flags
     names: np.ndarray
-    _encoder: Encoder = field(kw_only=True)
-    _needs_offset: bool = field(kw_only=True)
+    schema: Schema
 
     def __repr__(self) -> str:
         return f"<VisaPath of {len(self.relax)} knots, {self.primary.sum()} primary columns>"
@@ -67,14 +68,13 @@ class VisaPath:
         share = (relax - self.relax[before]) / (self.relax[before + 1] - self.relax[before])
         return (1 - share) * self.coefs[before] + share * self.coefs[before + 1]
 
-    def predict(self, X: Any, offset: Any = None) -> Floats:
+    def predict(self, X: TableLike, offset: ByRow = None) -> Floats:
         """Return the predictions at every knot, of shape (rows, knots)."""
-        matrix, offset, _ = check_new_data(self._encoder, X, offset, self._needs_offset, "VisaPath")
         used = np.flatnonzero(self.coefs.any(axis=0))
-        fitted = linear_predictor(matrix, used, self.coefs[:, used].T)
-        return fitted + self.intercepts + offset[:, None]
+        fits = LinearFits(used, self.coefs[:, used].T, self.intercepts)
+        return self.schema.linear_predictor(fits, X, offset, "VisaPath")
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: "Panels | None" = None) -> Panels:
         """Draw the coefficients and the correlations along the path; return the axes."""
         panels = get_axes(ax, panels=2)
         fall = self.alphas[0] - self.alphas[-1]
@@ -129,15 +129,15 @@ def _stages(solver: Homotopy, alpha: float, relax: float) -> Iterator[tuple[floa
 
 # %% ../../../../nbs/models/visa/path.ipynb #231cc420
 def visa_path(
-    X: Any,
-    y: Any,
+    X: TableLike,
+    y: ArrayLike,
     alpha: float,
     *,
     relax: float = 2.0,
     ridge: float = 0.0,
-    penalty_factor: Any = None,
-    sample_weight: Any = None,
-    offset: Any = None,
+    penalty_factor: object = None,
+    sample_weight: ByRow = None,
+    offset: ByRow = None,
 ) -> VisaPath:
     """Compute every knot of the VISA or VISA-Net path.
 
@@ -168,23 +168,24 @@ def visa_path(
     """
     alpha, ridge = check_number("alpha", alpha, ends="()"), check_number("ridge", ridge)
     relax = check_number("relax", relax, 0, 2, ends="[]")
-    data = check_data(X, y, Gaussian(), sample_weight=sample_weight, offset=offset)
-    if ridge > 0 and relax == 2 and data.shape[1] > 5000:
-        raise ValueError(
-            f"With a ridge, all {data.shape[1]} columns enter by relax=2, and the limit is 5000. "
-            "End the path at a smaller relax, or use VisaRegressor."
-        )
+    # Nothing here depends on the sample size, so both types of weight give the same path.
+    data = check_data(
+        X, y, Gaussian(), sample_weight=sample_weight, offset=offset, weight_type="sampling"
+    )
     problem = VisaProblem(data, penalty_factor)
-    solver = Homotopy(GramRows(problem), ridge)
-    knots = [
-        (now, u, solver.residual(bounds), solver.coef.copy(), solver.walk.correlations.copy())
-        for now, u, bounds in _stages(solver, alpha, relax)
-    ]
-    alphas, relaxes, residuals, solutions, correlations = map(np.array, zip(*knots, strict=True))
-    problem.warn_if_inexact(residuals, alphas, solutions, "")
-    coefs, intercepts = problem.restore(solutions)
+    solver, knots = Homotopy(GramRows(problem), ridge), []
+    check_reach(solver.gram, alpha * min(2 - relax, 1), ridge > 0)
+    for now, u, bounds in _stages(solver, alpha, relax):
+        check_memory(40 * len(knots) * len(bounds), "The knots", "Use a smaller relax.")
+        correlations = solver.walk.correlations.copy()
+        knots.append((now, u, solver.residual(bounds), solver.coef.copy(), correlations))
+    alphas, relaxes, residuals, coefs, correlations = map(np.array, zip(*knots, strict=True))
+    used = np.flatnonzero(coefs.any(axis=0))
+    kkt = problem.check_optimality(residuals, alphas, coefs[:, used].T)
+    fits = problem.restore(used, coefs[:, used].T)
+    coefs[:, fits.columns] = fits.coefs.T
     primary = coefs[np.count_nonzero(relaxes == 0) - 1] != 0
-    results = alphas, relaxes, coefs, intercepts, correlations, residuals / alphas, primary
+    names, schema = data.encoder.names, Schema.of(data, problem.design, used[:0])
     return VisaPath(
-        *results, data.encoder.names, _encoder=data.encoder, _needs_offset=data.offset is not None
+        alphas, relaxes, coefs, fits.intercepts, correlations, kkt, primary, names, schema
     )
