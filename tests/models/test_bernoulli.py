@@ -1,9 +1,11 @@
 """The multivariate Bernoulli lasso against its definition, a conic solver and simpler models."""
 
+from dataclasses import replace
 from itertools import combinations, product
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
@@ -14,7 +16,9 @@ from sklearn.model_selection import KFold
 
 from sparsefold import MultivariateBernoulliClassifier as Bernoulli
 from sparsefold.datasets import make_multivariate_bernoulli
-from sparsefold.models.bernoulli import problem as bernoulli_problem
+from sparsefold.engine.designs.base import Panel
+from sparsefold.models.bernoulli.likelihood import Terms
+from sparsefold.models.bernoulli.loss import JointLoss
 from sparsefold.studies.bernoulli import run_bernoulli
 
 
@@ -86,22 +90,22 @@ def test_whole_path_meets_optimality_conditions(seed):
     Z, present = np.c_[np.ones(n), X], statistics(all_states(k), order)
     for alpha, slopes, intercepts in zip(path.alphas, path.coefs, path.intercepts, strict=True):
         C = np.c_[intercepts, slopes]
-        pulls = (statistics(y, order) - softmax(Z @ C.T @ present.T, axis=1) @ present).T @ Z / n
+        gradient = (statistics(y, order) - softmax(Z @ C.T @ present.T, axis=1) @ present).T @ Z / n
         costs = np.full(C.shape, alpha)
         costs[:k, 0] = 0
-        gaps = np.where(C == 0, np.abs(pulls) - costs, np.abs(pulls - costs * np.sign(C)))
+        gaps = np.where(C == 0, np.abs(gradient) - costs, np.abs(gradient - costs * np.sign(C)))
         assert gaps.max() <= 1.001e-4 * alpha
 
 
 def test_worked_probabilities():
     X, y = simulate(0, k=2)
     model = Bernoulli(alpha=10).fit(X, y)
-    model.intercept_ = np.array([0.5, -1, 2])
+    model.record_ = replace(model.record_, intercept=np.array([0.5, -1, 2]))
     assert model.states_.tolist() == [[0, 0], [1, 0], [0, 1], [1, 1]]
     expected = [0.13336374, 0.21987964, 0.04906178, 0.59769483]
     assert_allclose(model.predict_joint_proba(X[:1]), [expected], atol=1e-8)
     assert_allclose(model.predict_proba(X[:1]), [[0.81757447, 0.64675661]], atol=1e-8)
-    model.intercept_ = np.array([5000.0, -1000, 2000])
+    model.record_ = replace(model.record_, intercept=np.array([5000.0, -1000, 2000]))
     assert model.predict_joint_proba(X[:1]).tolist() == [[0, 0, 0, 1]]
 
 
@@ -158,21 +162,69 @@ def active_designs(model, X, i):
     return C[term, column], Z[:, None, column] * (np.arange(len(C))[:, None] == term)
 
 
-def test_information_criteria_score_the_refit_and_take_its_least_shrunk_fit():
+def test_information_criteria_score_the_refit():
     X, y = simulate(5, n=200, k=2)
-    aic, bic = (Bernoulli(criterion=c, standardize=False).fit(X, y) for c in ("aic", "bic"))
+    grid = {"alpha": np.geomspace(0.3, 0.003, 21), "standardize": False}
+    aic, bic = (Bernoulli(criterion=c, **grid).fit(X, y) for c in ("aic", "bic"))
     for i in 3, 10, 20:
         coef, D = active_designs(bic, X, i)
         deviance = 400 * minimize(lambda c, D=D: mean_loss(D @ c, y, 2), coef).fun
         assert aic.tuning_["aic"][i] == pytest.approx(deviance + 2 * len(coef))
         assert bic.tuning_["bic"][i] == pytest.approx(deviance + np.log(200) * len(coef))
-    best = bic.tuning_[bic.tuning_["bic"] == bic.tuning_["bic"].min()]
-    assert len(best) > 1 and bic.alpha_ == best["alpha"].min()
-    assert_array_equal(bic.coef_, bic.path_.coefs[best.index[-1]])
 
-    refitted = Bernoulli(standardize=False, refit=True).fit(X, y)
-    assert_array_equal(refitted.coef_ != 0, bic.coef_ != 0)
-    assert -400 * refitted.log_likelihood(X, y) == pytest.approx(best["refit_deviance"].min())
+
+@pytest.mark.parametrize("refit", ["auto", True, False])
+@pytest.mark.parametrize("criterion", ["aic", "bic", "gacv"])
+@pytest.mark.filterwarnings("ignore:Some states are separated")
+@pytest.mark.parametrize("n", [25, 200])
+def test_the_fit_that_is_scored_is_returned(n, criterion, refit):
+    X, y = simulate(5, n=n)
+    model = Bernoulli(criterion=criterion, refit=refit).fit(X, y)
+    scored = model.tuning_.set_index("alpha").loc[model.alpha_]
+    assert model.refit_ == (criterion != "gacv" if refit == "auto" else refit)
+    assert -2 * n * model.log_likelihood(X, y) == pytest.approx(scored["deviance"], rel=1e-4)
+    again = Bernoulli(alpha=model.alpha_, refit=model.refit_).fit(X, y)
+    assert_allclose(again.coef_, model.coef_, atol=1e-5)
+
+
+@pytest.mark.parametrize("criterion", ["aic", "bic", "ebic", "gcv"])
+@pytest.mark.parametrize("seed", range(5))
+def test_ending_early_chooses_what_a_long_grid_would(seed, criterion):
+    X, y = simulate(seed, n=200, p=3, k=2)
+    model = Bernoulli(criterion=criterion).fit(X, y)
+    grid = model.path_.alphas[0] * 0.01 ** (np.arange(70) / 29)
+    whole = Bernoulli(criterion=criterion, alpha=grid).fit(X, y)
+    assert len(model.tuning_) < 70
+    assert_allclose(model.coef_, whole.coef_, atol=1e-6)
+
+
+def test_the_default_reproduces_an_association_of_rare_outcomes_and_shows_it():
+    rng = np.random.default_rng(0)
+    X, first = rng.normal(size=(3000, 4)), rng.random(3000) < 0.05
+    second = rng.random(3000) < np.where(first, 0.4, 0.08)
+    y = pd.DataFrame({"a": first, "b": second, "c": X[:, 0] + rng.logistic(size=3000) > 0})
+    model, (neither, only_b, only_a, both) = Bernoulli().fit(X, y), np.bincount(2 * first + second)
+    assert model.predict_joint_proba(X)[:, [3, 7]].sum() == pytest.approx(both)
+    table = model.summary()
+    assert table.index.tolist() == [("c", "x0"), ("a:b", "(association)")]
+    assert table["coef"].iloc[1] == pytest.approx(np.log(both * neither / only_a / only_b))
+
+
+def test_outcomes_that_never_occur_together_leave_the_other_effects_unshrunk():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 3))
+    state = np.argmax(np.c_[0 * X[:, 0], X[:, 0], -X[:, 1]] + rng.gumbel(size=(2000, 3)), axis=1)
+    with pytest.warns(UserWarning, match="never occur"):
+        model = Bernoulli().fit(X, np.c_[state == 1, state == 2])
+    assert_allclose([model.coef_[0, 0], model.coef_[1, 1]], [1, -1], atol=0.15)
+    assert -12 < model.intercept_[2] < -5
+
+
+def test_the_default_keeps_noise_out_of_a_wide_table():
+    X, y, truth = make_multivariate_bernoulli(n_samples=400, n_features=1500)
+    model = Bernoulli().fit(X, y)
+    assert model.criterion_ == "ebic" and Bernoulli().fit(X[:, :5], y).criterion_ == "bic"
+    assert_array_equal(model.coef_ != 0, truth.coef != 0)
 
 
 def test_equal_fits_go_to_the_larger_alpha():
@@ -181,7 +233,8 @@ def test_equal_fits_go_to_the_larger_alpha():
 
 def test_gacv_follows_its_definition():
     X, y = simulate(6, n=150)
-    fits = {c: Bernoulli(criterion=c, standardize=False).fit(X, y) for c in ("gacv", "bgacv")}
+    grid = {"alpha": np.geomspace(0.3, 0.01, 21), "standardize": False}
+    fits = {c: Bernoulli(criterion=c, **grid).fit(X, y) for c in ("gacv", "bgacv")}
     present, observed = statistics(all_states(3), 2), statistics(y, 2)
     for i in 0, 8, 20:
         coef, D = active_designs(fits["gacv"], X, i)
@@ -194,7 +247,7 @@ def test_gacv_follows_its_definition():
         loss = mean_loss(D @ coef, y, 2)
         assert fits["gacv"].tuning_["gacv"][i] == pytest.approx(loss + g, rel=1e-5)
         assert fits["bgacv"].tuning_["bgacv"][i] == pytest.approx(loss + g * np.log(150) / 2, 1e-5)
-    again = Bernoulli(criterion="gacv", standardize=False, random_state=1).fit(X, y)
+    again = Bernoulli(criterion="gacv", random_state=1, **grid).fit(X, y)
     assert again.tuning_.equals(fits["gacv"].tuning_)
 
 
@@ -205,14 +258,16 @@ def test_gacv_is_infinite_when_the_hessian_is_singular():
     assert np.isposinf(model.tuning_["gacv"]).all()
 
 
+@pytest.mark.parametrize("refit", [False, True])
 @pytest.mark.parametrize("scoring", [None, "roc_auc"])
-def test_cross_validation_equals_separate_fits(scoring):
+def test_cross_validation_equals_separate_fits(scoring, refit):
     X, y = simulate(7, k=2)
     alphas, splits = [0.1, 0.03, 0.01], list(KFold(3).split(X))
-    model = Bernoulli(criterion="cv", alpha=alphas, cv=splits, scoring=scoring, tol=1e-8).fit(X, y)
+    model = Bernoulli(criterion="cv", alpha=alphas, cv=splits, scoring=scoring, tol=1e-8)
+    model.set_params(refit=refit).fit(X, y)
     errors = np.zeros(3)
     for (i, alpha), (train, test) in product(enumerate(alphas), splits):
-        fit = Bernoulli(alpha=alpha).fit(X[train], y[train])
+        fit = Bernoulli(alpha=alpha, refit=refit).fit(X[train], y[train])
         if scoring:
             errors[i] -= roc_auc_score(y[test], fit.predict_proba(X[test])) / 3
         else:
@@ -220,13 +275,13 @@ def test_cross_validation_equals_separate_fits(scoring):
     assert_allclose(model.tuning_["cv_error"], errors, rtol=1e-6)
 
 
-def test_small_samples_separate_and_stop_before_half_of_n():
+@pytest.mark.filterwarnings("ignore:Some states are separated")
+def test_small_samples_separate_and_keep_under_half_of_n():
     X, y, _ = make_multivariate_bernoulli(n_samples=30, n_features=40)
-    model = Bernoulli().fit(X, y)
-    table = model.tuning_
-    assert table["df"].max() <= 15 and "n/2" in model.path_.stop_reason
-    assert table["separated"].iloc[-1] and table["refit_deviance"].iloc[-1] < 1e-6
-    assert not table["separated"].iloc[0]
+    table = (model := Bernoulli().fit(X, y)).tuning_
+    assert np.isposinf(table["bic"][table["df"] > 15]).all() and (table["df"] > 15).sum() <= 4
+    assert table["separated"].iloc[-1] and not table["separated"].iloc[0]
+    assert np.abs(model.coef_ * X.std(axis=0)).max() < 15
 
 
 def test_grid_is_extended_until_a_heavily_penalized_effect_is_found():
@@ -267,11 +322,15 @@ def test_samples_follow_the_joint_distribution():
     assert_array_equal(drawn[:50], model.sample(X[[0] * 50], random_state=0))
 
 
-def test_work_in_interruptible_pieces_gives_the_same_fit(monkeypatch):
-    X, y = simulate(9, n=600)
-    whole = Bernoulli(alpha=0.01).fit(X, y)
-    monkeypatch.setattr(bernoulli_problem, "_WORK_LIMIT", 1)
-    assert_allclose(Bernoulli(alpha=0.01).fit(X, y).coef_, whole.coef_, atol=1e-9)
+def test_a_loss_on_many_rows_is_the_sum_over_its_batches():
+    X, y = simulate(9, n=2500)
+    terms, outputs, coef = Terms(3, 2), np.array([5, 0, 3, 0]), np.array([0.1, -0.2, 0.3, 0.1])
+    loss, panel = JointLoss(terms, y, np.full(2500, 1 / 2500)), Panel(X.T.copy(), outputs, 6)
+    eta = panel.predict(coef)
+    assert loss.value(eta) == pytest.approx(mean_loss((eta.reshape(6, -1) + loss.offset).T, y, 2))
+    for row, nudge in zip(loss.hessian(eta, panel), 1e-6 * np.eye(4), strict=True):
+        below, above = (loss.score(panel.predict(coef + sign * nudge)) for sign in (-1, 1))
+        assert_allclose(row, panel.correlate(below - above) / 2e-6, atol=1e-7)
 
 
 def test_study_finds_the_true_slopes_in_a_large_sample():

@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 from test_bernoulli import simulate
 
 from sparsefold import MultivariateBernoulliClassifier as Bernoulli
-from sparsefold.models.bernoulli import path as bernoulli_path
+from sparsefold.engine.path import solver
 
 CRITERIA = "cv", "cv_1se", "aic", "aicc", "bic", "ebic", "gcv", "gacv", "bgacv"
 X, Y = simulate(0, n=150)
@@ -114,10 +114,12 @@ def test_separation_ends_the_path():
     assert "separated" in model.path_.stop_reason and model.score(signs, signs) == 1
 
 
-def test_a_rare_outcome_gets_fewer_folds():
+def test_a_rare_outcome_is_spread_over_the_folds():
     y = pd.DataFrame({"common": Y[:, 0], "rare": np.arange(150) < 2})
-    with pytest.warns(UserWarning, match="Using 2 folds.*rare=True"):
-        Bernoulli(criterion="cv", alpha=[0.1, 0.05]).fit(X, y)
+    y["another"] = np.arange(150) >= 148
+    for seed in range(10):
+        model = Bernoulli(criterion="cv", alpha=[0.1, 0.05], random_state=seed).fit(X, y)
+        assert np.isfinite(model.tuning_["cv_error"]).all()
     with pytest.raises(ValueError, match="'rare'.*fold 1"):
         Bernoulli(criterion="cv", cv=KFold(3)).fit(X, y)
 
@@ -136,7 +138,7 @@ def test_grid_search_with_a_probability_score():
 
 
 def test_a_missed_tolerance_names_alpha_and_fold(monkeypatch):
-    monkeypatch.setattr(bernoulli_path, "_MAX_STEPS", 1)
+    monkeypatch.setattr(solver, "_MAX_SWEEPS", 1)
     with pytest.warns(ConvergenceWarning) as caught:
         Bernoulli(criterion="cv", cv=2, alpha=[0.05, 0.02], tol=1e-8).fit(X, Y)
     assert any("fold 2" in str(w.message) and "alpha=0.0" in str(w.message) for w in caught)

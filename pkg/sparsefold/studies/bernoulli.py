@@ -38,7 +38,9 @@ def _replicate(rng: np.random.Generator, n_samples: int, k: int, p: int) -> Iter
         model = MultivariateBernoulliClassifier(criterion=criterion, max_order=k, standardize=False)
         with warnings.catch_warnings():
             # Samples this small are often separated; that is part of what is being studied.
-            warnings.filterwarnings("ignore", "The chosen fit is the path's last")
+            warnings.filterwarnings(
+                "ignore", "The chosen fit is the path's last|Some states are sep"
+            )
             kept = model.fit(X, y).coef_ != 0
         yield {
             "criterion": criterion.upper(),

@@ -66,7 +66,7 @@ class LocalModel:
         self.total = self.curvature.sum()
         if loss.coupled:
             hessian = loss.hessian(eta, working.held.panel()) / units.curvature
-            spread = working.blocks.spread.repeat(np.diff(working.blocks.starts))
+            spread = working.blocks.spread.repeat(working.sizes[working.held.members])
             hessian.flat[:: self.size + 1] += max(damping, _LEAST_CURVATURE) * spread**2
             self.quadratic, self.means = gram_form(hessian), np.zeros(self.size)
         else:

@@ -108,7 +108,8 @@ class NewtonFitter(_Iteration):
     def __init__(self, design: Design, loss: Loss, objective: Objective) -> None:
         super().__init__(design, loss, objective)
         self._scores: list[Floats] = []  # of the last batch
-        self._solve(0.0, 1.0, 1000)
+        if loss.has_intercept:
+            self._solve(0.0, 1.0, 1000)
         self.null_deviance = 2 * self.point.value
 
     def null_gradient(self) -> Floats:

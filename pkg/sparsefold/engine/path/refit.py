@@ -17,6 +17,7 @@ from ...support.arrays import Flags, Floats
 
 # %% ../../../../nbs/engine/path/refit.ipynb #48a3a6f2
 _MAX_STEPS = 60
+_STEP_LENGTHS = 0.5 ** np.arange(60)
 
 
 class Refit(NamedTuple):
@@ -33,42 +34,53 @@ class Refit(NamedTuple):
         return bool(self.separating.any())
 
 
-def information(loss: Loss, panel: Panel, eta: Floats) -> Floats:
-    """Return H, with a trace of ridge."""
+def information(loss: Loss, panel: Panel, eta: Floats, ridge: Floats | float = 0.0) -> Floats:
+    """Return H, with at least a trace of ridge."""
     hessian = loss.hessian(eta, panel)
-    hessian.flat[:: len(hessian) + 1] += 1e-12 * hessian.diagonal() + 1e-300
+    hessian.flat[:: len(hessian) + 1] += ridge + 1e-12 * hessian.diagonal() + 1e-300
     return hessian
 
 
-def refit(loss: Loss, panel: Panel, start: Floats, null_deviance: float) -> Refit:
-    """Minimize the loss over the coefficients of a panel, to 1e-9 of the null deviance."""
-    coef, eta, negligible = start, panel.predict(start), 1e-9 * null_deviance
+def refit(
+    loss: Loss, panel: Panel, start: Floats, null_deviance: float, ridge: Floats | None = None
+) -> Refit:
+    """Minimize the loss over the coefficients of a panel, to 1e-9 of the null deviance.
+
+    A `ridge` adds `ridge @ coef**2 / 2`, and is taken to keep the optimum finite.
+    """
+    finite, negligible = ridge is not None or loss.target is not None, 1e-9 * null_deviance
+    ridge = np.zeros(len(start)) if ridge is None else ridge
+    coef, eta = start, panel.predict(start)
     value = loss.value(eta)
-    for _ in range(_MAX_STEPS):
-        gradient = panel.correlate(loss.score(eta))
-        _, step, _ = dposv(information(loss, panel, eta), gradient)
-        change = panel.predict(step)
-        for length in 0.5 ** np.arange(60):
-            if (trial := loss.value(eta + length * change)) <= value + negligible / 2:
-                coef, eta, value = coef + length * step, eta + length * change, trial
+    for _ in range(1 if loss.target is not None else _MAX_STEPS):
+        gradient = panel.correlate(loss.score(eta)) - ridge * coef
+        factor, step, _ = dposv(information(loss, panel, eta, ridge), gradient)
+        ceiling = value + (ridge @ coef**2 + negligible) / 2
+        for length in _STEP_LENGTHS:
+            moved = coef + length * step
+            there = panel.predict(moved)
+            if (trial := loss.value(there)) + ridge @ moved**2 / 2 <= ceiling:
+                coef, eta, value = moved, there, trial
                 break
-        if loss.target is not None:
-            return Refit(coef, eta, 2 * value, np.zeros(len(coef), bool))
         if step @ gradient <= negligible:
             break
-    return Refit(coef, eta, max(2 * value, 0.0), _separating(loss, panel, eta, step))
+    separating = (
+        np.zeros(len(coef), bool) if finite else _separating(loss, panel, eta, step, factor)
+    )
+    return Refit(coef, eta, max(2 * value, 0.0), separating)
 
 # %% ../../../../nbs/engine/path/refit.ipynb #7c4f6206
 _STILL_MOVING = 0.5  # in the linear predictor
 _FLAT = 1e-8  # of the mean curvature
 
 
-def _separating(loss: Loss, panel: Panel, eta: Floats, last_step: Floats) -> Flags:
+def _separating(loss: Loss, panel: Panel, eta: Floats, last_step: Floats, factor: Floats) -> Flags:
     direction = last_step
     if np.abs(panel.predict(direction)).max() < _STILL_MOVING:
         curvature = loss.curvature(eta)
         exact = np.maximum(curvature, np.abs(loss.score(eta))) < _FLAT * curvature.mean()
-        if not exact.any():
+        typical = curvature.mean() * np.square(panel.rows).sum(axis=1)
+        if not exact.any() or (factor.diagonal() ** 2 > _FLAT**0.5 * typical).all():
             return np.zeros(len(direction), bool)
         # Of the directions that move some row, take the one that moves the others least.
         sizes, axes = np.linalg.eigh(panel.gram(np.ones(len(eta))))

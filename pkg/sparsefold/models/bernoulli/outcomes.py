@@ -6,20 +6,24 @@
 __all__ = ['Outcomes']
 
 # %% ../../../../nbs/models/bernoulli/outcomes.ipynb #72049980
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ...families.binomial import Binomial
 from ...inputs.encoding import as_frame
+from ...inputs.family import Family
 from ...inputs.rows import check_length
-from .likelihood import MAX_OUTCOMES
-from ...support.arrays import Floats
+from .likelihood import MAX_OUTCOMES, Terms, state_numbers
+from .loss import JointLoss
+from sparsefold.support.arrays import (
+    Floats,
+    TableLike,
+)
 
-# %% ../../../../nbs/models/bernoulli/outcomes.ipynb #58a042de
-def _split(y: Any) -> tuple[dict[str, Any], bool]:
+# %% ../../../../nbs/models/bernoulli/outcomes.ipynb #26706122
+def _split(y: TableLike) -> tuple[dict[str, ArrayLike], bool]:
     """Return each column of `y` by name, and whether `y` is one-dimensional."""
     if (frame := as_frame(y)) is not None:
         columns = {str(name): column for name, column in frame.items()}
@@ -34,9 +38,9 @@ def _split(y: Any) -> tuple[dict[str, Any], bool]:
         raise ValueError(f"y must have a column for each outcome; its shape is {values.shape}.")
     return {f"y{r}": values[:, r] for r in range(values.shape[1])}, False
 
-
-class Outcomes:
-    """The response of a multivariate Bernoulli model.
+# %% ../../../../nbs/models/bernoulli/outcomes.ipynb #58a042de
+class Outcomes(Family):
+    """The response of a multivariate Bernoulli model with terms of up to `max_order` outcomes.
 
     Attributes
     ----------
@@ -46,13 +50,16 @@ class Outcomes:
         Each outcome's two labels, the event last.
     flat : bool
         Whether the response was one-dimensional.
+    terms : Terms
+        The terms, each of which has a linear predictor.
     """
 
-    def effective_size(self, y: Floats, weights: Floats) -> float:
-        """Return the n of an information criterion."""
-        return Binomial().effective_size(y, weights)
+    classifies = True
 
-    def encode(self, y: Any) -> tuple[Floats, None]:
+    def __init__(self, max_order: int = 2) -> None:
+        self.max_order = max_order
+
+    def encode(self, y: ArrayLike) -> tuple[Floats, np.ndarray]:
         """Learn the names and labels, and return a column of zeros and ones for each outcome."""
         columns, self.flat = _split(y)
         if not 1 <= len(columns) <= MAX_OUTCOMES:
@@ -68,9 +75,11 @@ class Outcomes:
                 raise ValueError(f"Outcome {name!r}: {error}") from None
             codes.append(code)
             self.labels.append(labels)
-        return np.column_stack(codes), None
+        self.terms = Terms(len(codes), self.max_order)
+        classes = self.labels[0] if self.flat else np.tile([0, 1], (len(codes), 1))
+        return np.column_stack(codes), classes
 
-    def check_support(self, y: Floats, classes: None, rows: str) -> None:
+    def check_support(self, y: Floats, classes: np.ndarray | None, rows: str) -> None:
         """Raise an error if an outcome is constant in `y`, since no finite intercept fits it."""
         for name, labels, column in zip(self.names, self.labels, y.T, strict=True):
             try:
@@ -78,14 +87,35 @@ class Outcomes:
             except ValueError as error:
                 raise ValueError(f"Outcome {name!r}: {error}") from None
 
-    def decode(self, codes: np.ndarray) -> np.ndarray:
+    def bind(self, y: Floats, weights: Floats, offset: Floats | None = None) -> JointLoss:
+        return JointLoss(self.terms, y, weights / weights.sum())
+
+    def held_out_error(self, y: Floats, weights: Floats, eta: Floats) -> Floats:
+        natural = np.moveaxis(eta, 2, 0).reshape(-1, len(self.terms))
+        losses = self.terms.losses(natural, np.tile(state_numbers(y), eta.shape[2]))
+        return 2 * losses.reshape(-1, len(y)) @ weights / weights.sum()
+
+    def mean(self, eta: Floats) -> Floats:
+        return self.terms.marginals(eta)
+
+    def probabilities(self, eta: Floats) -> Floats:
+        marginals = self.mean(eta)
+        return np.c_[1 - marginals, marginals] if self.flat else marginals
+
+    def predict(self, eta: Floats, classes: np.ndarray | None) -> np.ndarray:
+        return self.decode((self.mean(eta) > 0.5).astype(float), classes)
+
+    def decode(self, y: Floats, classes: np.ndarray | None) -> np.ndarray:
+        return self.labelled(y) if self.flat else y.astype(int)
+
+    def labelled(self, codes: np.ndarray) -> np.ndarray:
         """Return the labels for rows of zeros and ones, in the shape of the response."""
         columns = [own[code] for own, code in zip(self.labels, codes.T.astype(int), strict=True)]
         if len({column.dtype.kind for column in columns}) > 1:
             columns = [column.astype(object) for column in columns]
         return columns[0] if self.flat else np.column_stack(columns)
 
-    def codes(self, y: Any, n_rows: int) -> np.ndarray:
+    def codes(self, y: TableLike, n_rows: int) -> np.ndarray:
         """Return the zeros and ones of new responses; a frame's columns are matched by name."""
         columns, _ = _split(y)
         if len(columns) != len(self.names):

@@ -1,0 +1,57 @@
+"""CPU time, on one thread, with each fast path switched off, over the time with it on.
+
+python benchmarks/fast_paths.py [FAST_PATH ...]
+"""
+
+import os
+import sys
+from functools import partial
+
+os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"))
+
+import numpy as np  # noqa: E402 (BLAS reads its thread count on import)
+from paths import least_time  # noqa: E402
+from workloads import WORKLOADS, make  # noqa: E402
+
+import sparsefold as sf  # noqa: E402
+from sparsefold.support.fast_paths import THRESHOLDS, thresholds  # noqa: E402
+
+# For each fast path, a workload that it is meant for: its name, the penalty, and whether it is tuned.
+CASES = {
+    "thin_product": ("tall logistic", "lasso", False),
+    "counted_gram": ("binary 0.3", "group_lasso", False),
+    "packed_design": ("binary 0.3", "lasso", False),
+    "shared_rows": ("tall", "lasso", True),
+    "downdated_gram": ("tall", "lasso", True),
+    "sketch": ("wide", "lasso", False),
+    "support_newton": ("tall", "lasso", False),
+    "packed_groups": ("binary 0.1", "group_lasso", False),
+    "single_precision_sweeps": ("wide Poisson", "group_lasso", False),
+    "working_set": ("wide", "lasso", False),
+    "counted_check": ("binary 0.3", "lasso", False),
+    "single_precision_gram": ("tall logistic", "lasso", False),
+    "joint_steps": ("tall logistic", "lasso", False),
+    "checkpoints": ("wide", "lasso", True),
+}
+
+
+def make_fit(name: str, penalty: str, tuned: bool) -> partial:
+    workload = WORKLOADS[name]
+    X, y, groups = make(workload)
+    options = {"penalty": penalty, "groups": None if penalty == "lasso" else groups}
+    if tuned:
+        return partial(sf.SparseRegressor(**options).fit, X, y)
+    options |= {"family": workload.family, "alpha_min_ratio": workload.min_ratio}
+    return partial(sf.fit_path, X, y, **options)
+
+
+if __name__ == "__main__":
+    for fast_path in sys.argv[1:] or THRESHOLDS:
+        fit, on, off = make_fit(*CASES[fast_path]), np.inf, np.inf
+        for _ in range(3):
+            with thresholds() as route:
+                on = min(on, least_time(fit, 1)[0])
+            with thresholds(**{fast_path: np.inf}):
+                off = min(off, least_time(fit, 1)[0])
+        taken = "" if fast_path in route else " (not taken)"
+        print(f"{fast_path}, {CASES[fast_path]}: {off:.3f} s / {on:.3f} s = {off / on:.2f}{taken}")
