@@ -278,7 +278,7 @@ def test_cross_validation_equals_separate_fits(scoring, refit):
 @pytest.mark.filterwarnings("ignore:Some states are separated")
 def test_small_samples_separate_and_keep_under_half_of_n():
     X, y, _ = make_multivariate_bernoulli(n_samples=30, n_features=40)
-    table = (model := Bernoulli().fit(X, y)).tuning_
+    table = (model := Bernoulli(criterion="bic").fit(X, y)).tuning_
     assert np.isposinf(table["bic"][table["df"] > 15]).all() and (table["df"] > 15).sum() <= 4
     assert table["separated"].iloc[-1] and not table["separated"].iloc[0]
     assert np.abs(model.coef_ * X.std(axis=0)).max() < 15

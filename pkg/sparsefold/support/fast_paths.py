@@ -28,6 +28,8 @@ THRESHOLDS: dict[str, float] = {
     "counted_check": 0,  # columns
     "single_precision_gram": 1e8,  # multiplications
     "joint_steps": 1e6,  # entries of the working set
+    # Models
+    "subset_working_set": 2000,  # columns
     # Tuning
     "checkpoints": 10_000_000,  # entries of X, over all folds
 }

@@ -14,6 +14,7 @@ from scipy.linalg.lapack import dpotrf, dpotri
 from scipy.special import chdtrc
 
 from ...engine.designs.base import Panel
+from ...engine.designs.twins import find_twins
 from ...engine.path.local_model import hessian_cost
 from ...engine.path.refit import refit
 from ...inputs.data import Data
@@ -31,7 +32,9 @@ from ...tuning.criteria import INFORMATION_CRITERIA, Allowance, Criterion
 # %% ../../../../nbs/models/bernoulli/criteria.ipynb #7fb93452
 def default_criterion(data: Data) -> str:
     """Return "bic", or "ebic" if BIC would be expected to keep noise."""
-    n_candidates = len(cast(Outcomes, data.family).terms) * (data.shape[1] + 1)
+    design = data.weighted_rows().design()
+    n_distinct = len(np.unique(find_twins(design).leader[design.scale > 0]))
+    n_candidates = len(cast(Outcomes, data.family).terms) * (n_distinct + 1)
     return "ebic" if n_candidates * chdtrc(1, np.log(data.n_effective)) > 1 else "bic"
 
 # %% ../../../../nbs/models/bernoulli/criteria.ipynb #19da375c

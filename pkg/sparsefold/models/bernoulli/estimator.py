@@ -260,7 +260,8 @@ class MultivariateBernoulliClassifier(_BernoulliLasso):
         Whether to penalize the coefficients of columns that are centred and scaled.
     refit : bool or "auto", default "auto"
         Whether to estimate the selected coefficients again without shrinkage. "auto" does so when
-        "aic", "aicc", "bic", "ebic" or "gcv" chooses alpha.
+        "aic", "aicc", "bic", "ebic" or "gcv" chooses alpha. To repeat a tuned fit, give both its
+        `alpha_` and its `refit_`.
     penalty_factor : sequence or dict, optional
         A multiplier for each column's penalty. 0 leaves it unpenalized, and infinity excludes it.
     term_factor : sequence or dict, optional
