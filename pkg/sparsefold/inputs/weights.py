@@ -61,7 +61,7 @@ def interpret_weights(
 ) -> tuple[Floats, Weighting]:
     """Return the weights on the scale that their meaning gives them, and that meaning."""
     kind = check_choice("weight_type", weight_type, ("auto", "counts", "sampling"))
-    if np.isin(weights, (0, 1)).all():
+    if ((weights == 0) | (weights == 1)).all():
         return weights, Weighting()
     whole = weights == np.round(weights)
     if kind == "counts" and not whole.all():

@@ -28,12 +28,11 @@ from .folds import Fold
 _RANGES_AWAY = 2
 _ORDINARY_ROWS = 25
 _FEWEST_FOR_A_RANGE = 10  # training rows
-_SAMPLE = 100  # training rows, whose range clears nearly every column at little cost
+_SAMPLE = 20  # training rows, whose range clears nearly every column at little cost
 
 
 def _extremes(X: Matrix) -> Floats:
-    ends = [X.min(axis=0), X.max(axis=0)]
-    return np.array([as_dense(end).ravel() for end in ends])
+    return np.array([as_dense(X.min(axis=0)).ravel(), as_dense(X.max(axis=0)).ravel()])
 
 
 def _ranges_away(values: Floats, limits: Floats) -> Floats:

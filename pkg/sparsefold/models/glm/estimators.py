@@ -30,6 +30,7 @@ from sparsefold.models.glm.fit_path import (
     solve_path,
 )
 from .path import PathRecord, RegularizationPath
+from ..record import Schema
 from ...support.arrays import ByRow, Seed, TableLike, Tunable
 from ...support.options import check_tunable
 from ...tuning.folds import Splits
@@ -95,12 +96,13 @@ class _SparseGLM(Model):
         search = self._make_search(data, X)
         plan, grouping = make_plan(data, self._options())
         line, position, tuning = search.run(_lines(plan, data, _l1_ratios(self.l1_ratio)))
-        line.finish(position)
+        fits = line.finish(position)
+        schema = Schema.of(data, line.solver.design, fits.columns, grouping.labels)
         self.path_ = RegularizationPath(line.solver, data, grouping.labels)
         self.alpha_ = tuning.value("alpha")
         self.l1_ratio_ = line.plan.objective.l1_ratio
         self.grouper_ = grouping.grouper
-        self._store(PathRecord.on(self.path_, position, tuning))
+        self._store(PathRecord.on(schema, self.path_, position, tuning))
         return self
 
     def fit_path(
@@ -141,7 +143,7 @@ class _SparseGLM(Model):
         model = copy(self)
         model.alpha = model.alpha_ = values["alpha"]
         moved = tuning._replace(chosen=np.flatnonzero(tuning.on_line)[position])
-        model._store(PathRecord.on(self.path_, position, moved))
+        model._store(PathRecord.on(self.record_.schema, self.path_, position, moved))
         return model
 
 # %% ../../../../nbs/models/glm/estimators.ipynb #c7bba671

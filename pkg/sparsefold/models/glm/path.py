@@ -15,7 +15,7 @@ from scipy import sparse
 from ...engine.path.solver import PathSolver
 from ...inputs.data import Data
 from .. import checks
-from ..record import Record, Schema
+from ..record import Reader, Record, Schema
 from ...support.arrays import ByRow, Floats, TableLike
 from ...support.drawing import draw_paths
 from ...tuning.candidates import LinearFits
@@ -63,7 +63,8 @@ class RegularizationPath:
         self.df, _ = solver.sizes()
         self.stop_reason = solver.stop_reason
         self.coef_names, self.groups, self.classes = data.encoder.names, groups, data.classes
-        self.schema = Schema.of(data, solver.design, fits.columns[fits.coefs.any(axis=0)], groups)
+        self._reader = Reader(data.encoder, data.family, data.offset is not None)
+        self._scale = solver.design.scale
 
     @property
     def coefs(self) -> Floats:
@@ -76,14 +77,13 @@ class RegularizationPath:
 
     def predict(self, X: TableLike, offset: ByRow = None) -> Floats:
         """Return the predicted means, or probabilities, with a column for each alpha."""
-        return self.schema.family.mean(
-            self.schema.linear_predictor(self._fits(), X, offset, "The path")
-        )
+        eta = self._reader.linear_predictor(self._fits(), X, offset, "The path")
+        return self._reader.family.mean(eta)
 
     def plot(self, ax: "Axes | None" = None, *, alpha: float | None = None) -> "Axes":
         """Draw the coefficients against alpha, coloured by group, and mark `alpha` if given."""
         columns, coefs, _ = self._fits()
-        effects = coefs.T * self.schema.scale[columns]
+        effects = coefs.T * self._scale[columns]
         names, groups = self.coef_names[columns], self.groups[columns]
         drawn = draw_paths(self.alphas, effects, names, groups, chosen=alpha, ax=ax)
         drawn.set_ylabel("effect of one standard deviation")
@@ -105,10 +105,12 @@ class PathRecord(Record):
     path: RegularizationPath
 
     @classmethod
-    def on(cls, path: RegularizationPath, position: int, tuning: Tuning) -> "PathRecord":
+    def on(
+        cls, schema: Schema, path: RegularizationPath, position: int, tuning: Tuning
+    ) -> "PathRecord":
         """Return the record of the fit at `position`."""
         coef = path.sparse_coefs[[position]].toarray()[0]
-        return cls(path.schema, coef, float(path.intercepts[position]), tuning, path=path)
+        return cls(schema, coef, float(path.intercepts[position]), tuning, path=path)
 
     def draw(self, ax: "Axes") -> "Axes":
         if len(self.path.alphas) == 1:
