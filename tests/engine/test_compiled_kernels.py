@@ -1,13 +1,14 @@
 """Compiled code means what Python means."""
 
 import gc
+import re
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 from sparsefold.engine.compiled.bundles import bundle
-from sparsefold.engine.compiled.jit import compact_kernel, lean_kernel
+from sparsefold.engine.compiled.jit import compact_inner, compact_kernel, lean_kernel
 from sparsefold.engine.compiled.lanes import any_larger, load, popcount, splat
 
 
@@ -47,6 +48,27 @@ class Shifted(NamedTuple):
 def test_a_bundle_may_hold_another():
     height = compact_kernel(lambda both: both.line.slopes[1] + both.shift)
     assert height(Shifted(Line(np.array([1.0, 2.0])), 10.0)) == 12
+
+
+def test_a_pruned_function_has_no_symbol_for_a_later_kernel_to_call():
+    def twice_needed(unused, x):
+        total = 0.0
+        for i in range(len(x)):
+            for j in range(len(x)):
+                total += np.sin(x[i]) * np.cos(x[j]) + np.exp(-x[i]) * np.log(x[j]) + np.tan(x[j])
+                total += np.tanh(x[i]) * np.cosh(x[j]) + np.expm1(x[i]) * np.log1p(x[j])
+        return total
+
+    inner = compact_inner(twice_needed)
+
+    def both(x, y):
+        return inner(x, y) + inner(y, x)
+
+    both.__module__ = "__main__"  # never loaded from disk, which would hide its code
+    caller = compact_kernel(both)
+    caller(np.ones(2), np.ones(3))
+    code = caller.inspect_llvm(caller.signatures[0])
+    assert re.findall(r"^define (\w+) .*twice_needed", code, re.MULTILINE) == ["private"]
 
 
 def test_nan_counts_as_larger_than_any_limit():

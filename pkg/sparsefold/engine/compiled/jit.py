@@ -64,13 +64,15 @@ def _is_numbers(kind: types.Type) -> bool:
 
 
 class _Kernel(_Dispatcher):
-    returns_numbers = False  # which numba hands back without running Python
+    has_inner = False  # whether other kernels that name this one get an inner version
 
-    def __call__(self, *arguments: object, **keywords: object) -> object:
-        if self.returns_numbers:
-            return _Dispatcher.__call__(self, *arguments, **keywords)
-        with HeldInterrupts():
-            return _Dispatcher.__call__(self, *arguments, **keywords)
+    @cached_property
+    def inner(self) -> Kernel:
+        return compact_inner(self.py_func)
+
+    @property
+    def _numba_type_(self) -> types.Type:
+        return types.Dispatcher(self.inner if self.has_inner else self)
 
     def compile(self, signature: tuple) -> Callable:
         with HeldInterrupts(), rare_garbage_collection():
@@ -79,8 +81,24 @@ class _Kernel(_Dispatcher):
             except OSError:
                 # The disk is full. The code was compiled before it failed to be stored.
                 entry = super().compile(signature)
-        self.returns_numbers = all(_is_numbers(s.return_type) for s in self.nopython_signatures)
+        if type(self) is not _Inner:  # the guard costs microseconds, so it goes where it can
+            safe = all(_is_numbers(known.return_type) for known in self.nopython_signatures)
+            self.__class__ = _Kernel if safe else _Guarded
         return entry
+
+
+class _Guarded(_Kernel):
+    """A kernel that is not known to return mere numbers, which numba hands back without Python."""
+
+    def __call__(self, *arguments: object, **keywords: object) -> object:
+        with HeldInterrupts():
+            return super().__call__(*arguments, **keywords)
+
+
+class _Inner(_Kernel):
+    def get_call_template(self, args: tuple, kws: dict) -> tuple:
+        # numba would compile again for each constant that is passed.
+        return super().get_call_template([*map(types.unliteral, args)], kws)
 
 # %% ../../../../nbs/engine/compiled/jit.ipynb #bd9a6ccc
 def _renamed(function: Kernel, suffix: str) -> Callable:
@@ -90,7 +108,7 @@ def _renamed(function: Kernel, suffix: str) -> Callable:
     return twin
 
 
-def _compile(function: Callable, kind: type = _Kernel, **options: object) -> Kernel:
+def _compile(function: Callable, kind: type, **options: object) -> Kernel:
     options |= {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc"}}
     decorator = partial(njit, no_cfunc_wrapper=True, **options)
     module, compiled = function.__module__, None
@@ -107,44 +125,28 @@ def _compile(function: Callable, kind: type = _Kernel, **options: object) -> Ker
     return compiled
 
 # %% ../../../../nbs/engine/compiled/jit.ipynb #c76179ac
-class _Inner(_Kernel):
-    def get_call_template(self, args: tuple, kws: dict) -> tuple:
-        # numba would compile again for each constant that is passed.
-        return super().get_call_template([*map(types.unliteral, args)], kws)
-
-
-class _Outer(_Kernel):
-    """A kernel for Python to call. Other kernels that name it get an inner version."""
-
-    @cached_property
-    def inner(self) -> Kernel:
-        return compact_inner(self.py_func)
-
-    @property
-    def _numba_type_(self) -> types.Type:
-        return types.Dispatcher(self.inner)
-
-
 def _lean(function: Callable, kind: type, *, compact: bool = False, inline: bool = False) -> Kernel:
     options = {"_nrt": False, "no_cpython_wrapper": kind is _Inner}
     if inline:  # left unset, a kernel takes the choice of its first caller
         options["forceinline"] = True
     if ROUTE != "lean":
-        return _compile(function, _Kernel, **options)
+        return _compile(function, _Guarded, **options)
     from sparsefold.engine.compiled.lean import CompactCompiler, LeanCompiler
 
     pipeline = CompactCompiler if compact else LeanCompiler
-    return _compile(function, kind, pipeline_class=pipeline, **options)
+    compiled = _compile(function, kind, pipeline_class=pipeline, **options)
+    compiled.has_inner = compact and kind is not _Inner
+    return compiled
 
 # %% ../../../../nbs/engine/compiled/jit.ipynb #05aaf776
 def kernel(function: Callable) -> Kernel:
     """Compile `function` with numba on its first call."""
-    return _compile(function)
+    return _compile(function, _Guarded)
 
 
 def lean_kernel(function: Callable) -> Kernel:
     """Compile a kernel that allocates nothing, and so need not count references to its arrays."""
-    return _lean(function, _Kernel)
+    return _lean(function, _Guarded)
 
 
 def inner_kernel(function: Callable) -> Kernel:
@@ -159,7 +161,7 @@ def inlined_kernel(function: Callable) -> Kernel:
 
 def compact_kernel(function: Callable) -> Kernel:
     """Compile a lean kernel with its loops left as they are written."""
-    return _lean(function, _Outer, compact=True)
+    return _lean(function, _Guarded, compact=True)
 
 
 def compact_inner(function: Callable) -> Kernel:
