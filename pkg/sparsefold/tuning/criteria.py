@@ -53,17 +53,17 @@ class Criterion:
         else:
             misfit = self.data.family.misfit(deviance, n, max(allowance.dispersion, floor / n))
         k = table["df"] + allowance.excess
-        picking = gammaln(p + 1) - gammaln(s + 1) - gammaln(np.maximum(p - s, 0) + 1)
-        picking += allowance.excess * np.log(p)
         with np.errstate(divide="ignore", invalid="ignore"):
-            scores = {
-                "aic": misfit + 2 * k,
-                "aicc": misfit + 2 * k + 2 * k * (k + 1) / np.maximum(n - k - 1, 0),
-                "bic": misfit + k * np.log(n),
-                "ebic": misfit + k * np.log(n) + 2 * self.gamma * picking,
-                "gcv": deviance / n / np.maximum(1 - k / n, 0) ** 2,
-            }
-        return np.where(table["df"] <= n / 2, scores[self.name], np.inf)
+            if self.name == "gcv":
+                scores = deviance / n / np.maximum(1 - k / n, 0) ** 2
+            elif self.name == "aicc":
+                scores = misfit + 2 * k * n / np.maximum(n - k - 1, 0)
+            else:
+                scores = misfit + k * (2 if self.name == "aic" else np.log(n))
+        if self.name == "ebic":
+            picking = gammaln(p + 1) - gammaln(s + 1) - gammaln(np.maximum(p - s, 0) + 1)
+            scores += 2 * self.gamma * (picking + allowance.excess * np.log(p))
+        return np.where(table["df"] <= n / 2, scores, np.inf)
 
 
 def lowest(scores: Floats) -> int:

@@ -161,8 +161,11 @@ class HeldOut:
             eta, errors = np.where(spoilt, tamed_eta, eta), np.where(spoilt, tamed_errors, errors)
             wild = self._describe(tamed, X)
         if self.scorer is not None:
+            scores: dict[bytes, float] = {}  # many candidates can be the same fit
             for i, own in enumerate(spoilt):
-                errors[i] = -self._score(self.scorer, tamed if own else fits, i, eta)
+                if (key := eta[..., i].tobytes()) not in scores:
+                    scores[key] = self._score(self.scorer, tamed if own else fits, i, eta)
+                errors[i] = -scores[key]
         return errors, [wild if own else "" for own in spoilt.tolist()]
 
     def _deviances(self, fits: Predictor, X: Matrix) -> tuple[Floats, Floats]:

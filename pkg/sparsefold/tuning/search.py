@@ -7,6 +7,7 @@ __all__ = ['CRITERIA', 'Tuning', 'Choice', 'Search', 'information_criterion', 'T
 
 # %% ../../../nbs/tuning/search.ipynb #fe99f20a
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -150,6 +151,71 @@ class Choice(NamedTuple, Generic[_Line]):
     position: int
     tuning: Tuning
 
+# %% ../../../nbs/tuning/search.ipynb #f2cb4c68
+class _Trials:
+    """The `table` of all that was tried, with each row's line and position `listed`."""
+
+    def __init__(self, judge: _ByCriterion | _ByFolds) -> None:
+        self.judge = judge
+        self.batches: list[Columns] = []
+        self.listed: list[tuple[Candidates, int]] = []
+        self.rows_of: defaultdict[Candidates, list[int]] = defaultdict(list)
+
+    def explore(self, lines: Sequence[Candidates]) -> None:
+        proposed = [(line, line.propose(None)) for line in lines]
+        while batches := [(line, batch) for line, batch in proposed if batch is not None]:
+            self._score(batches)
+            proposed = [(line, self._extension(line)) for line, _ in batches]
+
+    def row(self, position: int) -> dict[str, float]:
+        return {name: values[position] for name, values in self.table.items()}
+
+    def _score(self, batches: list[_Batch]) -> None:
+        for line, batch in batches:
+            self.batches.append(batch)
+            for _ in batch[line.axis]:
+                self.listed.append((line, len(self.rows_of[line])))
+                self.rows_of[line].append(len(self.listed) - 1)
+        self.table = {**_stack(self.batches), **self.judge.add(batches, self.listed)}
+        self.scores = np.nan_to_num(self.table[self.judge.column], nan=np.inf, posinf=np.inf)
+
+    def _extension(self, line: Candidates) -> Columns | None:
+        own, along = np.array(self.rows_of[line]), self.table[line.axis]
+        at_the_end = own[along[own] == along[own[-1]]]
+        best = own[lowest(self.scores[own])]
+        last = at_the_end[lowest(self.scores[at_the_end])]
+        if np.isinf(self.scores[last]) or self.judge.has_risen(best, last):
+            return None
+        return line.propose(self.row(best))
+
+# %% ../../../nbs/tuning/search.ipynb #e864046b
+def _choose(
+    trials: _Trials, lines: list[_Line], simplest_first: Sequence[str], within_one_se: bool
+) -> Choice[_Line]:
+    line_of = np.array([lines.index(line) for line, _ in trials.listed])  # type: ignore[arg-type]
+    order = np.lexsort([line_of, *(trials.table[name] for name in reversed(simplest_first))])
+    table = {name: values[order] for name, values in trials.table.items() if name[0] != "_"}
+    line_of, chosen = line_of[order], lowest(trials.scores[order])
+    if within_one_se:
+        close = table["cv_error"] <= table["cv_error"][chosen] + table["cv_se"][chosen]
+        if not simplest_first:
+            close &= line_of == line_of[chosen]
+        chosen = min([chosen, *np.flatnonzero(close).tolist()])
+    if isinstance(trials.judge, _ByFolds):
+        _warn_of_wild_values(trials.judge.wild[order[chosen]])
+    line, on_line = lines[line_of[chosen]], line_of == line_of[chosen]
+    tuning = Tuning(pd.DataFrame(table), chosen, trials.judge.column, line.axis, on_line)
+    return Choice(line, trials.listed[order[chosen]][1], tuning)
+
+
+def _warn_of_wild_values(descriptions: Sequence[str]) -> None:
+    for words in filter(None, descriptions):
+        warnings.warn(
+            f"{words} It was kept from deciding the held-out error, but it is in the final fit. "
+            "If it is a mistake or a code for missing, correct it or drop the row.",
+            stacklevel=5,
+        )
+
 # %% ../../../nbs/tuning/search.ipynb #d6a15642
 class Search:
     """Score a model's candidates and choose one.
@@ -191,33 +257,28 @@ class Search:
         self._hold_out = partial(HeldOut, data, scorer=scorer, X=X)
         self._n_jobs = n_jobs
 
-    def run(self, lines: Sequence[_Line], simplest_first: Sequence[str] = ()) -> Choice[_Line]:
+    def run(
+        self,
+        lines: Sequence[_Line],
+        simplest_first: Sequence[str] = (),
+        more_lines: Callable[[Mapping[str, float]], Sequence[_Line]] = lambda best: (),
+    ) -> Choice[_Line]:
         """Search the lines, of which the first wins a tie.
 
         `simplest_first` names columns to sort the table by, if that is the order of simplicity.
-        Columns whose names begin with an underscore are then dropped.
+        Columns whose names begin with an underscore are then dropped. Whenever all lines have
+        ended, `more_lines` is shown the best row, and may return further lines.
         """
-        line = lines[0]
-        if len(lines) == 1 and line.fixed:
-            table = pd.DataFrame(line.propose(None))
-            return Choice(line, 0, Tuning(table, 0, None, line.axis, np.ones(1, bool)))
-        judge = self._judge()
-        table, listed = _explore(lines, judge)
-        line_of = np.array([lines.index(line) for line, _ in listed])
-        order = np.lexsort([line_of, *(table[name] for name in reversed(simplest_first))])
-        table = {name: values[order] for name, values in table.items() if name[0] != "_"}
-        line_of = line_of[order]
-        chosen = lowest(table[judge.column])
-        if self.criterion.name == "cv_1se":
-            close = table["cv_error"] <= table["cv_error"][chosen] + table["cv_se"][chosen]
-            close &= bool(simplest_first) | (line_of == line_of[chosen])
-            chosen = min([chosen, *np.flatnonzero(close).tolist()])
-        if isinstance(judge, _ByFolds):
-            _warn_of_wild_values(judge.wild[order[chosen]])
-        line, (_, position) = lines[line_of[chosen]], listed[order[chosen]]
-        on_line = line_of == line_of[chosen]
-        tuning = Tuning(pd.DataFrame(table), chosen, judge.column, line.axis, on_line)
-        return Choice(line, position, tuning)
+        if len(lines) == 1 and lines[0].fixed:
+            table = pd.DataFrame(lines[0].propose(None))
+            return Choice(lines[0], 0, Tuning(table, 0, None, lines[0].axis, np.ones(1, bool)))
+        trials = _Trials(self._judge())
+        tried: list[_Line] = []
+        while lines:
+            tried += lines
+            trials.explore(lines)
+            lines = more_lines(trials.row(lowest(trials.scores)))
+        return _choose(trials, tried, simplest_first, self.criterion.name == "cv_1se")
 
     def _judge(self) -> _ByCriterion | _ByFolds:
         if not self.cross_validates:
@@ -227,41 +288,6 @@ class Search:
             raise ValueError("criterion='cv_1se' needs at least two splits in cv.")
         work = [_FoldWork(fold.number, self._hold_out(fold)) for fold in folds]
         return _ByFolds(work, self._n_jobs)
-
-# %% ../../../nbs/tuning/search.ipynb #9772ed3c
-def _explore(
-    lines: Sequence[Candidates], judge: _ByCriterion | _ByFolds
-) -> tuple[dict[str, np.ndarray], list[tuple[Candidates, int]]]:
-    """Return the table of all that was tried, and each row's line and position."""
-    tried: list[Columns] = []
-    listed: list[tuple[Candidates, int]] = []
-    rows: dict[Candidates, list[int]] = {line: [] for line in lines}
-    proposed = [(line, line.propose(None)) for line in lines]
-    while batches := [(line, batch) for line, batch in proposed if batch is not None]:
-        for line, batch in batches:
-            tried.append(batch)
-            for _ in batch[line.axis]:
-                listed.append((line, len(rows[line])))
-                rows[line].append(len(listed) - 1)
-        table = {**_stack(tried), **judge.add(batches, listed)}
-        scores, proposed = np.nan_to_num(table[judge.column], nan=np.inf, posinf=np.inf), []
-        for line, _ in batches:
-            own = np.array(rows[line])
-            at_the_end = own[table[line.axis][own] == table[line.axis][own[-1]]]
-            best, last = own[lowest(scores[own])], at_the_end[lowest(scores[at_the_end])]
-            if np.isfinite(scores[last]) and not judge.has_risen(best, last):
-                row = {name: values[best] for name, values in table.items()}
-                proposed.append((line, line.propose(row)))
-    return table, listed
-
-
-def _warn_of_wild_values(descriptions: Sequence[str]) -> None:
-    for words in filter(None, descriptions):
-        warnings.warn(
-            f"{words} It was kept from deciding the held-out error, but it is in the final fit. "
-            "If it is a mistake or a code for missing, correct it or drop the row.",
-            stacklevel=4,
-        )
 
 # %% ../../../nbs/tuning/search.ipynb #1b353013
 def information_criterion(
