@@ -59,6 +59,7 @@ def test_what_is_read_as_counts(people):
     survey = np.random.default_rng(0).integers(1, 5, len(people))
     assert reading(X[5:], y[5:], counts[5:]) == "counts"  # some cells are empty
     assert reading(X[["site", "sex"]], y, counts) == "counts"
+    assert reading(X.assign(site=X.site == "a"), y, counts) == "counts"
     assert reading(X[5:], y[5:], counts[5:], reserved={"index": "dose"}) == "counts"
     assert reading(X, y, counts, weight_type="sampling") == "sampling"
     assert reading(X, y, counts + 0.5) == "sampling"

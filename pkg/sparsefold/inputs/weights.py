@@ -37,13 +37,17 @@ def is_table(source: Source, y: Floats, reserved: Iterable[Floats]) -> bool:
     """Return whether the rows look like the cells of a cross-classification."""
     patterns = _row_codes(source.matrix(), *(column[:, None] for column in reserved))
     responses = _row_codes(y.reshape(len(y), -1))
-    n_patterns, n_responses = patterns.max() + 1, responses.max() + 1
-    _, copies = np.unique(patterns * n_responses + responses, return_counts=True)
-    if copies.min() < copies.max() or min(n_patterns, n_responses) == 1:
+    if not (patterns.any() and responses.any()):
         return False
+    _, first, copies = np.unique(
+        patterns * len(y) + responses, return_index=True, return_counts=True
+    )
+    margins = np.bincount(patterns)[patterns[first]] * np.bincount(responses)[responses[first]]
     chance = _equal_pairs(responses) / (len(y) * (len(y) - 1) / 2)
-    expected = chance * _equal_pairs(patterns) / copies[0] ** 2
-    return len(copies) == n_patterns * n_responses or expected >= _EXPECTED_COPIES
+    merged = (
+        copies.min() == copies.max() and chance * _equal_pairs(patterns[first]) >= _EXPECTED_COPIES
+    )
+    return bool(merged or (copies * len(y) == margins).all())
 
 # %% ../../../nbs/inputs/weights.ipynb #aa66ea18
 _MOST_IN_A_RESAMPLE = 8  # a bootstrap draws about one row in a million more often

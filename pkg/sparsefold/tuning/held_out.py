@@ -161,9 +161,10 @@ class HeldOut:
             eta, errors = np.where(spoilt, tamed_eta, eta), np.where(spoilt, tamed_errors, errors)
             wild = self._describe(tamed, X)
         if self.scorer is not None:
-            scores: dict[bytes, float] = {}  # many candidates can be the same fit
+            # Many candidates predict these rows alike, but a function may look at others.
+            scores: dict[bytes | int, float] = {}
             for i, own in enumerate(spoilt):
-                if (key := eta[..., i].tobytes()) not in scores:
+                if (key := eta[..., i].tobytes() if self.X is None else i) not in scores:
                     scores[key] = self._score(self.scorer, tamed if own else fits, i, eta)
                 errors[i] = -scores[key]
         return errors, [wild if own else "" for own in spoilt.tolist()]
