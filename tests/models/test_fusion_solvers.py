@@ -180,3 +180,23 @@ def test_the_heuristic_finds_the_enumerated_optimum_on_blocks_of_mixed_sign():
         limits = make_limits(sizes, fusion * np.abs(X.T @ y).max(), k, q)
         found += abs(loss - enumerated_loss(X.T @ X, X.T @ y, limits)) < 1e-9
     assert found >= 98
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf, 1e300, -1e30, 1e-320])
+def test_hostile_values_keep_the_kernels_within_their_limits(bad):
+    rng = np.random.default_rng(4)
+    for case in range(60):
+        limits = random_limits(rng, 14, scale=0.5)
+        gram, z = correlated_problem(rng, limits.sizes)
+        start = rng.normal(size=14)  # with more nonzeros than the limits allow
+        spoiled = (gram, z, start)[case % 3]
+        spoiled.flat[rng.choice(spoiled.size, 4)] = bad
+        polish(gram, z, limits, start.copy(), np.inf)
+        assert np.count_nonzero(swap_search(gram, z, limits, start)) <= limits.max_features
+        assert np.count_nonzero(project(start, limits)) <= limits.max_features
+        assert np.count_nonzero(descend(gram, z, limits, start)[0]) <= limits.max_features
+
+
+@pytest.mark.parametrize(("k", "q"), [(0, 2), (2, 0)])
+def test_a_limit_of_zero_projects_on_zero(k, q):
+    assert not project(np.arange(4.0), make_limits([3, 1], 1, k, q)).any()

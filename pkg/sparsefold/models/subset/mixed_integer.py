@@ -7,7 +7,7 @@ __all__ = ['GAP_TOLERANCE', 'MOST_COLUMNS', 'MOST_PAIRS', 'check_size', 'solve_e
 
 # %% ../../../../nbs/models/subset/mixed_integer.ipynb #46f7ebb4
 from itertools import combinations, pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.linalg import lapack
@@ -43,14 +43,19 @@ def _as_squares(gram: Floats, z: Floats) -> _Squares:
     return _Squares(root, target, max(1 - target @ target, 0.0), centre, variance)
 
 # %% ../../../../nbs/models/subset/mixed_integer.ipynb #fd69e7db
+_Variable: TypeAlias = Any  # SCIP's, which ships no types
+_START_LENGTH = 10  # of the start's residual: SCIP's tolerances are absolute
+_LOOSEST = 1e12  # a looser bound only upsets the arithmetic
+
+
 class _Program:
     """The program (1) in SCIP, scaled so that the start has a loss of 100."""
 
     def __init__(self, squares: _Squares, limits: Constraints, start: Floats, loss: float) -> None:
         self.scip = import_extra("pyscipopt", "exact")
-        self.model, self.scale = self.scip.Model(), 10 / np.sqrt(loss)
+        self.model, self.scale = self.scip.Model(), _START_LENGTH / np.sqrt(loss)
         self.model.hideOutput()
-        self._start: list[tuple[Any, float]] = []
+        self._start: list[tuple[_Variable, float]] = []
         reach = np.sqrt((1.001 * loss - squares.floor) * squares.variance)
         start, low, high = self.scale * np.array(
             [start, squares.centre - reach, squares.centre + reach]
@@ -59,7 +64,7 @@ class _Program:
         self.selected = [self._switch(*c) for c in zip(self.coef, start, low, high, strict=True)]
         self.used = [self._group(range(*ends), start) for ends in pairwise(limits.starts)]
         for g, ends in enumerate(pairwise(limits.starts)):
-            if self.scale * limits.bounds[g] < 1e12:  # a looser bound only upsets the arithmetic
+            if self.scale * limits.bounds[g] < _LOOSEST:
                 self._fuse(range(*ends), self.used[g], self.scale * limits.bounds[g], start)
         self.model.addCons(self.scip.quicksum(self.selected) <= limits.max_features)
         self.model.addCons(self.scip.quicksum(self.used) <= limits.max_groups)
@@ -69,13 +74,13 @@ class _Program:
             solution[variable] = value
         self.model.addSol(solution)
 
-    def _variable(self, start: Any, low: float, high: float, kind: str = "C") -> Any:
+    def _variable(self, start: float, low: float, high: float, kind: str = "C") -> _Variable:
         infinity = self.model.infinity()
         variable = self.model.addVar(vtype=kind, lb=max(low, -infinity), ub=min(high, infinity))
         self._start.append((variable, float(start)))
         return variable
 
-    def _switch(self, coef: Any, start: float, low: float, high: float) -> Any:
+    def _switch(self, coef: _Variable, start: float, low: float, high: float) -> _Variable:
         selected = self._variable(start != 0, 0, 1, "B")
         for sign, end in ((1, high), (-1, -low)):
             if end < np.inf:
@@ -85,7 +90,7 @@ class _Program:
                 self._start.append((self.model.getSlackVarIndicator(rule), max(sign * start, 0)))
         return selected
 
-    def _group(self, members: range, start: Floats) -> Any:
+    def _group(self, members: range, start: Floats) -> _Variable:
         if len(members) == 1:
             return self.selected[members[0]]
         used = self._variable(start[members].any(), 0, 1, "B")
@@ -93,7 +98,7 @@ class _Program:
             self.model.addCons(self.selected[j] <= used)
         return used
 
-    def _fuse(self, members: range, used: Any, bound: float, start: Floats) -> None:
+    def _fuse(self, members: range, used: _Variable, bound: float, start: Floats) -> None:
         if bound == 0:
             for i, j in pairwise(members):
                 self.model.addCons(self.coef[i] == self.coef[j])
@@ -110,7 +115,8 @@ class _Program:
         terms = []
         for row, target in zip(squares.root, self.scale * squares.target, strict=True):
             value = row @ start - target
-            residual, square = self._variable(value, -11, 11), self._variable(value**2, 0, np.inf)
+            residual = self._variable(value, -_START_LENGTH - 1, _START_LENGTH + 1)
+            square = self._variable(value**2, 0, np.inf)
             fitted = self.scip.quicksum(row[j] * self.coef[j] for j in np.flatnonzero(row))
             self.model.addCons(residual == fitted - target)
             self.model.addCons(residual * residual <= square)
@@ -119,15 +125,20 @@ class _Program:
 
     def best(self) -> Floats:
         """Return the best coefficients found."""
-        values = np.array([[self.model.getVal(v) for v in vs] for vs in (self.coef, self.selected)])
-        return values[0] * values[1].round() / self.scale
+        coef = np.array([self.model.getVal(variable) for variable in self.coef])
+        selected = np.round([self.model.getVal(variable) for variable in self.selected])
+        return coef * selected / self.scale
 
 # %% ../../../../nbs/models/subset/mixed_integer.ipynb #398ef912
+_MOST_POLISHED = 60  # columns at a node
+
+
 class _Guide:
     """A branching rule that knows the bound (3)."""
 
     def __init__(self, program: _Program, gram: Floats, z: Floats, limits: Constraints) -> None:
-        self.program, self.gram, self.z, self.limits = program, gram, z, limits
+        self.program, self.limits = program, limits
+        self.gram, self.z = gram, z
         self.is_fused = ((0 < limits.bounds) & (limits.bounds < np.inf)).any()
 
     def branchinitsol(self) -> None:
@@ -142,14 +153,16 @@ class _Guide:
 
     def _refine(self, costs: Floats, allowed: Ints, undecided: list, best: float) -> float:
         """Overwrite `costs` with those under the fusion bounds; return the room below `best`."""
-        problem, coef = (self.gram, self.z, self.limits), np.zeros(len(self.z))
+        coef = np.zeros(len(self.z))
         coef[allowed] = 1
-        loss, _ = polish(*problem, coef, best)
-        coef[allowed] += 1e-9 * (coef[allowed] == 0)
-        for j in undecided if loss < best else []:
+        loss, _ = polish(self.gram, self.z, self.limits, coef, best)
+        if not loss < best:
+            return best - loss
+        coef[allowed] += 1e-9 * (coef[allowed] == 0)  # the polish reads its support from `coef`
+        for j in undecided:
             without = coef.copy()
             without[j] = 0
-            costs[j] = polish(*problem, without, best)[0] - loss
+            costs[j] = polish(self.gram, self.z, self.limits, without, best)[0] - loss
         return best - loss
 
     def _branch(self) -> str:
@@ -158,10 +171,11 @@ class _Guide:
         undecided = [j for j in allowed if self.selected[j].getLbLocal() < 0.5]
         if not undecided:
             return "DIDNOTRUN"
-        squares, costs = _as_squares(self.gram[allowed][:, allowed], self.z[allowed]), 0 * self.z
+        squares = _as_squares(self.gram[allowed][:, allowed], self.z[allowed])
+        costs = np.zeros(len(self.z))
         costs[allowed] = squares.centre**2 / squares.variance
         room = model.getPrimalbound() / self.program.scale**2 - squares.floor
-        if self.is_fused and len(allowed) <= 60:
+        if self.is_fused and len(allowed) <= _MOST_POLISHED:
             room = self._refine(costs, allowed, undecided, squares.floor + room)
         if np.count_nonzero(costs[undecided] < room) < len(allowed) - limits.max_features:
             return "CUTOFF"
@@ -192,14 +206,16 @@ def check_size(problem: SubsetProblem, limits: Limits) -> None:
         )
 
 
-def _optimize(program: _Program, problem: tuple, time_limit: float) -> None:
+def _optimize(
+    program: _Program, gram: Floats, z: Floats, limits: Constraints, time_limit: float
+) -> None:
     scip, model = program.scip, program.model
     # With a good start and the guide, SCIP's general-purpose devices only cost time.
     for configure in (model.setHeuristics, model.setPresolve, model.setSeparating):
         configure(scip.SCIP_PARAMSETTING.OFF)
     model.setParams({"nlp/disable": True, "conflict/enable": False, "propagating/obbt/freq": -1})
     model.setParams({"limits/time": min(time_limit, 1e20), "limits/gap": GAP_TOLERANCE / 2})
-    guide = type("Guide", (_Guide, scip.Branchrule), {})(program, *problem)
+    guide = type("Guide", (_Guide, scip.Branchrule), {})(program, gram, z, limits)
     model.includeBranchrule(guide, "guide", "", priority=10**6, maxdepth=-1, maxbounddist=1)
     model.optimize()
     if model.getStatus() == "userinterrupt":
@@ -214,10 +230,11 @@ def solve_exactly(
         return fit, 0.0
     gram, z, constraints = problem.restricted(np.arange(len(problem.z)), limits)
     start, squares = np.zeros(len(z)), _as_squares(gram, z)
-    start[fit.support], bound = fit.values, squares.floor
+    start[fit.support] = fit.values
+    bound = squares.floor
     if bound < (1 - GAP_TOLERANCE) * fit.loss:
         program = _Program(squares, constraints, start, fit.loss)
-        _optimize(program, (gram, z, constraints), time_limit)
+        _optimize(program, gram, z, constraints, time_limit)
         if program.model.getNSols():
             coef, loss = descend(gram, z, constraints, program.best())
             if loss < to_beat(fit.loss):

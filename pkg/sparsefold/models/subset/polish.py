@@ -12,15 +12,17 @@ import numpy as np
 
 from ...engine.compiled.jit import inner_kernel, kernel
 from ...engine.linalg.cholesky import cholesky_append, cholesky_solve
-from ...engine.linalg.vectors import add_scaled, copy_into, dot
-from .projection import Constraints, sort_by
+from ...engine.linalg.isotonic import sort_by
+from ...engine.linalg.vectors import add_scaled, copy_into, dot, set_zero
+from .projection import Constraints
 from ...support.arrays import Floats, Ints
 
 # %% ../../../../nbs/models/subset/polish.ipynb #a8c9895d
 PIVOT_FLOOR = 1e-11  # a column with less of its variance left is a combination of the others
+_NEGLIGIBLE = 1e-12  # a smaller weight or coefficient is rounding error
 
 
-class _Support(NamedTuple):
+class _Selection(NamedTuple):
     """The problem on the selected columns; its group `g` is `starts[g]:starts[g + 1]`."""
 
     gram: Floats
@@ -41,11 +43,16 @@ class _Mixture(NamedTuple):
 
 
 @kernel
-def _restrict(gram: Floats, z: Floats, limits: Constraints, coef: Floats) -> tuple[Ints, _Support]:
-    columns, starts = np.empty(len(z), np.int64), np.empty(len(z) + 1, np.int64)
-    sizes, bounds, k, q = np.empty(len(z), np.int64), np.empty(len(z)), 0, 0
+def _restrict(
+    gram: Floats, z: Floats, limits: Constraints, coef: Floats
+) -> tuple[Ints, _Selection]:
+    """Return the nonzero columns, and the problem on them without its empty groups."""
+    columns, starts = np.empty(len(z), np.int64), np.empty(len(limits.starts), np.int64)
+    sizes, bounds = np.empty(len(limits.sizes), np.int64), np.empty(len(limits.sizes))
+    k = q = 0  # columns and groups so far
     for g in range(len(limits.sizes)):
-        starts[q], sizes[q], bounds[q] = k, limits.sizes[g], limits.bounds[g]
+        starts[q] = k
+        sizes[q], bounds[q] = limits.sizes[g], limits.bounds[g]
         for j in range(limits.starts[g], limits.starts[g + 1]):
             columns[k] = j
             k += coef[j] != 0
@@ -56,7 +63,7 @@ def _restrict(gram: Floats, z: Floats, limits: Constraints, coef: Floats) -> tup
         right[a] = z[columns[a]]
         for b in range(k):
             block[a, b] = gram[columns[a], columns[b]]
-    return columns[:k], _Support(block, right, starts[: q + 1], sizes[:q], bounds[:q])
+    return columns[:k], _Selection(block, right, starts[: q + 1], sizes[:q], bounds[:q])
 
 
 @inner_kernel
@@ -64,8 +71,7 @@ def _add_atom(
     mixture: _Mixture, group: int, members: Ints, height: float, weight: float, free: bool
 ) -> None:
     at = mixture.n_atoms[0]
-    for j in range(mixture.atoms.shape[1]):
-        mixture.atoms[at, j] = 0.0
+    set_zero(mixture.atoms[at])
     for j in members:
         mixture.atoms[at, j] = height
     mixture.weights[at], mixture.groups[at], mixture.free[at] = weight, group, free
@@ -73,18 +79,20 @@ def _add_atom(
 
 # %% ../../../../nbs/models/subset/polish.ipynb #4bb4d605
 @inner_kernel
-def _decompose(support: _Support, coef: Floats, order: Ints, mixture: _Mixture) -> None:
+def _decompose(selection: _Selection, coef: Floats, order: Ints, mixture: _Mixture) -> None:
     """Write feasible coefficients as a mixture of the atoms (2)."""
     mixture.n_atoms[0] = 0
-    for g in range(len(support.sizes)):
-        ranked = order[support.starts[g] : support.starts[g + 1]]
-        m, size, bound = len(ranked), support.sizes[g], support.bounds[g]
+    for g in range(len(selection.sizes)):
+        ranked = order[selection.starts[g] : selection.starts[g + 1]]
+        size, bound = selection.sizes[g], selection.bounds[g]
+        m = len(ranked)
         if bound == np.inf:
             for i in range(m):
                 _add_atom(mixture, g, ranked[i : i + 1], 1.0, coef[ranked[i]], True)
             continue
         sort_by(coef, ranked)
-        base, slack = coef[ranked[0]] if m == size else 0.0, 1.0
+        base = coef[ranked[0]] if m == size else 0.0
+        slack = 1.0  # the weight of the zero atom
         for i in range(m):
             sign = 1 if coef[ranked[i]] > base else -1
             below = sign * (coef[ranked[i - sign]] - base) if 0 <= i - sign < m else 0.0
@@ -94,135 +102,147 @@ def _decompose(support: _Support, coef: Floats, order: Ints, mixture: _Mixture) 
                 height = bound / (len(layer) * (size - len(layer)))
                 _add_atom(mixture, g, layer, sign * height, gap / height, False)
                 slack -= gap / height
-        if slack > 1e-12:
+        if slack > _NEGLIGIBLE:
             _add_atom(mixture, g, ranked[:0], 0.0, slack, False)
         if m == size:
             _add_atom(mixture, g, ranked, 1.0, base, True)
 
 # %% ../../../../nbs/models/subset/polish.ipynb #0502da70
 @kernel
-def _newton_step(support: _Support, mixture: _Mixture, gradient: Floats) -> Floats:
+def _newton_step(selection: _Selection, mixture: _Mixture, gradient: Floats) -> Floats:
     """Return the change of each weight that (3) asks for."""
-    count, k, starts, rank = mixture.n_atoms[0], len(gradient), support.starts, 0
-    directions, factor = np.empty((count, k)), np.empty((count, count))
-    image, column, delta, step = np.empty(k), np.empty(count), np.empty(count), np.zeros(count)
-    moved, anchors = np.empty(count, np.int64), np.zeros(len(starts), np.int64)
+    count, k = mixture.n_atoms[0], len(gradient)
+    directions, image = np.empty((count, k)), np.empty(k)
+    factor, column = np.empty((count, count)), np.empty(count)
+    moved, delta = np.empty(count, np.int64), np.empty(count)
+    anchors, rank = np.full(len(selection.sizes), -1), 0
     for a in range(count):
         g, direction = mixture.groups[a], directions[rank]
         copy_into(mixture.atoms[a], direction)
         if not mixture.free[a]:
-            if anchors[g] == 0:
-                anchors[g] = a + 1
+            if anchors[g] < 0:
+                anchors[g] = a
                 continue
-            add_scaled(-1.0, mixture.atoms[anchors[g] - 1], direction)
-        for j in range(k):
-            image[j] = 0.0
-        for j in range(starts[g], starts[g + 1]):
+            add_scaled(-1.0, mixture.atoms[anchors[g]], direction)
+        set_zero(image)
+        for j in range(selection.starts[g], selection.starts[g + 1]):
             if direction[j] != 0:
-                add_scaled(direction[j], support.gram[j], image)
+                add_scaled(direction[j], selection.gram[j], image)
         for b in range(rank + 1):
             column[b] = dot(directions[b], image)
         if cholesky_append(factor, rank, column) > PIVOT_FLOOR * dot(direction, direction):
             moved[rank], delta[rank] = a, dot(direction, gradient)
             rank += 1
     cholesky_solve(factor, rank, delta)
+    step = np.zeros(count)
     for b in range(rank):
         step[moved[b]] = delta[b]
         if not mixture.free[moved[b]]:
-            step[anchors[mixture.groups[moved[b]]] - 1] -= delta[b]
+            step[anchors[mixture.groups[moved[b]]]] -= delta[b]
     return step
 
 
 @inner_kernel
 def _advance(mixture: _Mixture, step: Floats) -> bool:
     """Move the weights along `step` until one reaches zero; return whether none did."""
-    atoms, weights, groups, free, count = mixture
+    weights, groups, free = mixture.weights, mixture.groups, mixture.free
     length, blocked = 1.0, -1
-    for a in range(count[0]):
+    for a in range(len(step)):
         if not free[a] and weights[a] + length * step[a] < 0:
             length, blocked = max(-weights[a] / step[a], 0.0), a
     add_scaled(length, step, weights)
     if blocked >= 0:
-        count[0] -= 1
-        for a in range(blocked, count[0]):
-            copy_into(atoms[a + 1], atoms[a])
+        mixture.n_atoms[0] -= 1
+        for a in range(blocked, mixture.n_atoms[0]):
+            copy_into(mixture.atoms[a + 1], mixture.atoms[a])
             weights[a], groups[a], free[a] = weights[a + 1], groups[a + 1], free[a + 1]
     return blocked < 0
 
 
 @inner_kernel
-def _evaluate(support: _Support, mixture: _Mixture, coef: Floats, gradient: Floats) -> float:
+def _evaluate(selection: _Selection, mixture: _Mixture, coef: Floats, gradient: Floats) -> float:
     """Write the mixture's coefficients and z - Gb; return the loss (1)."""
-    for j in range(len(coef)):
-        coef[j] = 0.0
+    set_zero(coef)
     for a in range(mixture.n_atoms[0]):
         add_scaled(mixture.weights[a], mixture.atoms[a], coef)
     for j in range(len(coef)):
-        gradient[j] = support.z[j] - dot(support.gram[j], coef)
+        gradient[j] = selection.z[j] - dot(selection.gram[j], coef)
     # Charging for rounding error keeps huge, cancelling coefficients from winning by luck.
-    return 1 - dot(coef, support.z) - dot(coef, gradient) + 1e-15 * dot(coef, coef)
+    return 1 - dot(coef, selection.z) - dot(coef, gradient) + 1e-15 * dot(coef, coef)
 
 # %% ../../../../nbs/models/subset/polish.ipynb #dbde4e1b
+_LEAST_GAP = 1e-14
+
+
 @inner_kernel
 def _add_best_atoms(
-    support: _Support, coef: Floats, gradient: Floats, order: Ints, mixture: _Mixture
+    selection: _Selection, coef: Floats, gradient: Floats, order: Ints, mixture: _Mixture
 ) -> float:
     """Add each group's best atom if it would help; return the sum in (4)."""
     total = 0.0
-    for g in range(len(support.sizes)):
-        first, last = support.starts[g], support.starts[g + 1]
-        ranked, size, bound = order[first:last], support.sizes[g], support.bounds[g]
+    for g in range(len(selection.sizes)):
+        first, last = selection.starts[g], selection.starts[g + 1]
+        size, bound = selection.sizes[g], selection.bounds[g]
         if not 0 < bound < np.inf:
             continue
+        ranked = order[first:last]
         sort_by(gradient, ranked)
-        layer, height, best, top, bottom = ranked[:0], 0.0, 0.0, 0.0, 0.0
+        layer, height = ranked[:0], 0.0
+        best = top = bottom = 0.0
         for s in range(1, min(len(ranked), size - 1) + 1):
-            top, bottom = top + gradient[ranked[-s]], bottom - gradient[ranked[s - 1]]
+            top += gradient[ranked[-s]]
+            bottom -= gradient[ranked[s - 1]]
             scale = bound / (s * (size - s))
             if scale * top > best:
-                layer, height, best = ranked[-s:], scale, scale * top
+                layer, height = ranked[-s:], scale
+                best = scale * top
             if scale * bottom > best and len(ranked) < size:
-                layer, height, best = ranked[:s], -scale, scale * bottom
+                layer, height = ranked[:s], -scale
+                best = scale * bottom
         gap = best - dot(gradient[first:last], coef[first:last])
-        if gap > 1e-14 and mixture.n_atoms[0] < len(mixture.weights):
+        if gap > _LEAST_GAP and mixture.n_atoms[0] < len(mixture.weights):
             _add_atom(mixture, g, layer, height, 0.0, False)
             total += gap
     return total
 
 # %% ../../../../nbs/models/subset/polish.ipynb #f8068cc0
+_STEPS_PER_COLUMN = 100  # ends a cycle that rounding might cause
+
+
 @inner_kernel
-def _scale_to_bounds(support: _Support, coef: Floats) -> bool:
+def _scale_to_bounds(selection: _Selection, coef: Floats) -> bool:
     """Shrink each group that exceeds its bound until it meets it; return whether any did."""
     exceeds = False
-    for g in range(len(support.sizes)):
-        first, last, spread = support.starts[g], support.starts[g + 1], 0.0
+    for g in range(len(selection.sizes)):
+        first, last = selection.starts[g], selection.starts[g + 1]
+        spread = 0.0
         for i in range(first, last):
-            spread += (support.sizes[g] - (last - first)) * abs(coef[i])
+            spread += (selection.sizes[g] - (last - first)) * abs(coef[i])
             for j in range(first, i):
                 spread += abs(coef[i] - coef[j])
-        if spread > support.bounds[g]:
+        if spread > selection.bounds[g]:
             exceeds = True
             for i in range(first, last):
-                coef[i] *= support.bounds[g] / spread
+                coef[i] *= selection.bounds[g] / spread
     return exceeds
 
 
 @kernel
-def _minimize(support: _Support, start: Floats, coef: Floats, target: float) -> float:
-    k, rows = len(coef), len(coef) + 2 * len(support.sizes)
+def _minimize(selection: _Selection, start: Floats, coef: Floats, target: float) -> float:
+    """Write the best mixture to `coef`, or give up on beating `target`; return its loss."""
+    k = len(coef)
+    rows = k + 2 * len(selection.sizes)  # independent atoms, and each group's anchor and new one
     groups, free = np.empty(rows, np.int64), np.empty(rows, np.int64)
     mixture = _Mixture(np.empty((rows, k)), np.empty(rows), groups, free, np.empty(1, np.int64))
-    gradient, order = np.empty(k), np.empty(k, np.int64)
-    for j in range(k):
-        order[j] = j
-    _decompose(support, start, order, mixture)
-    loss, previous = _evaluate(support, mixture, coef, gradient), np.inf
-    for _ in range(100 * (k + 1)):
-        complete = _advance(mixture, _newton_step(support, mixture, gradient))
-        loss = _evaluate(support, mixture, coef, gradient)
+    gradient, order = np.empty(k), np.arange(k)
+    _decompose(selection, start, order, mixture)
+    loss, previous = _evaluate(selection, mixture, coef, gradient), np.inf
+    for _ in range(_STEPS_PER_COLUMN * (k + 1)):
+        complete = _advance(mixture, _newton_step(selection, mixture, gradient))
+        loss = _evaluate(selection, mixture, coef, gradient)
         if complete:
-            gap = _add_best_atoms(support, coef, gradient, order, mixture)
-            if gap == 0 or loss - 2 * gap >= target or loss >= previous:
+            gap = _add_best_atoms(selection, coef, gradient, order, mixture)
+            if gap == 0 or loss - 2 * gap >= target or not loss < previous:
                 break
             previous = loss
     return loss
@@ -236,18 +256,18 @@ def polish(
 
     Returns the loss, and whether the fusion bounds changed the solution.
     """
-    columns, support = _restrict(gram, z, limits, coef)
+    columns, selection = _restrict(gram, z, limits, coef)
     start, best = np.empty(len(columns)), np.empty(len(columns))
     for a in range(len(columns)):
         start[a] = coef[columns[a]]
-    unbounded = np.full(len(support.sizes), np.inf)
-    relaxed = _Support(support.gram, support.z, support.starts, support.sizes, unbounded)
+    unbounded = np.full(len(selection.sizes), np.inf)
+    relaxed = _Selection(selection.gram, selection.z, selection.starts, selection.sizes, unbounded)
     loss = _minimize(relaxed, start, best, target)
-    is_bound = loss < target and _scale_to_bounds(support, best)
+    is_bound = loss < target and _scale_to_bounds(selection, best)
     if is_bound:
-        _scale_to_bounds(support, start)
-        loss = _minimize(support, start, best, target)
+        _scale_to_bounds(selection, start)
+        loss = _minimize(selection, start, best, target)
     if loss < target:
         for a in range(len(columns)):
-            coef[columns[a]] = best[a] if abs(best[a]) > 1e-12 else 0.0
+            coef[columns[a]] = best[a] if abs(best[a]) > _NEGLIGIBLE else 0.0
     return loss, is_bound

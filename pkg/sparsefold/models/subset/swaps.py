@@ -11,131 +11,139 @@ from typing import NamedTuple
 import numpy as np
 
 from ...engine.compiled.jit import inner_kernel, kernel
-from ...engine.linalg.vectors import add_scaled, copy_into
+from ...engine.linalg.vectors import add_scaled, add_weighted, copy_into, scale_into
 from .polish import PIVOT_FLOOR
 from .projection import Constraints
 from ...support.arrays import Floats, Ints
 
-# %% ../../../../nbs/models/subset/swaps.ipynb #30b87a6b
+# %% ../../../../nbs/models/subset/swaps.ipynb #396aed7f
 class _Tableau(NamedTuple):
-    """The terms of (1) for the first `size[0]` of `columns`; a row of `rows` is [W, b, A].
+    """The terms of (1). A support of `size` columns uses the first `size` rows."""
 
-    `counts` holds each group's number of selected columns; `size[1]` groups are in use.
-    """
+    inverse: Floats  # A
+    coef: Floats  # b
+    slopes: Floats  # W
+    gradient: Floats  # r
+    variance: Floats  # u
+    columns: Ints  # of each row
+    group: Ints  # of each column
+    counts: Ints  # of each group's selected columns
 
-    rows: Floats
-    residual: Floats
-    variance: Floats
-    columns: Ints
-    group: Ints
-    counts: Ints
-    size: Ints
+# %% ../../../../nbs/models/subset/swaps.ipynb #48625564
+@inner_kernel
+def _subtract_row(tableau: _Tableau, size: int, i: int, factor: float, source: int) -> None:
+    add_scaled(-factor, tableau.inverse[source, :size], tableau.inverse[i])
+    add_scaled(-factor, tableau.slopes[source], tableau.slopes[i])
+    tableau.coef[i] -= factor * tableau.coef[source]
 
 
 @inner_kernel
-def _add(tableau: _Tableau, gram: Floats, j: int) -> None:
-    rows, residual, variance, columns, group, counts, size = tableau
-    p, m, pivot = len(gram), size[0], variance[j]
-    new = rows[m]
+def _add(tableau: _Tableau, size: int, gram: Floats, j: int) -> None:
+    inverse, slopes = tableau.inverse, tableau.slopes
+    new, pivot = slopes[size], tableau.variance[j]
     copy_into(gram[j], new)
-    for i in range(m):
-        add_scaled(-rows[i, j], gram[columns[i]], new)
-        new[p + 1 + i], rows[i, p + 1 + m] = -rows[i, j], 0.0
-    new[p], new[p + 1 + m] = residual[j], 1.0
-    add_scaled(-new[p] / pivot, new[:p], residual)
-    for a in range(p):
-        variance[a] -= new[a] * new[a] / pivot
-    for a in range(p + 2 + m):
-        new[a] /= pivot
-    for i in range(m):
-        add_scaled(-rows[i, j], new[: p + 2 + m], rows[i])
-    columns[m], variance[j] = j, 0.0
-    size[0], size[1] = m + 1, size[1] + (counts[group[j]] == 0)
-    counts[group[j]] += 1
+    for i in range(size):
+        add_scaled(-slopes[i, j], gram[tableau.columns[i]], new)
+        inverse[size, i], inverse[i, size] = -slopes[i, j] / pivot, 0.0
+    inverse[size, size], tableau.coef[size] = 1 / pivot, tableau.gradient[j] / pivot
+    add_scaled(-tableau.coef[size], new, tableau.gradient)
+    add_weighted(-1 / pivot, new, new, tableau.variance)
+    scale_into(1 / pivot, new, new)
+    for i in range(size):
+        _subtract_row(tableau, size + 1, i, slopes[i, j], size)
+    tableau.columns[size], tableau.variance[j] = j, 0.0
+    tableau.counts[tableau.group[j]] += 1
 
 
 @inner_kernel
-def _drop(tableau: _Tableau, at: int) -> None:
-    rows, residual, variance, columns, group, counts, size = tableau
-    p, last, old = len(residual), size[0] - 1, rows[at]
-    pivot = old[p + 1 + at]
-    add_scaled(old[p] / pivot, old[:p], residual)
-    for a in range(p):
-        variance[a] += old[a] * old[a] / pivot
-    for i in range(last + 1):
+def _drop(tableau: _Tableau, size: int, at: int) -> None:
+    """Remove row `at`, and move the last row to its place."""
+    inverse, last = tableau.inverse, size - 1
+    old, pivot = tableau.slopes[at], inverse[at, at]
+    add_scaled(tableau.coef[at] / pivot, old, tableau.gradient)
+    add_weighted(1 / pivot, old, old, tableau.variance)
+    for i in range(size):
         if i != at:
-            add_scaled(-rows[i, p + 1 + at] / pivot, old[: p + 2 + last], rows[i])
-            rows[i, p + 1 + at] = rows[i, p + 1 + last]
-    copy_into(rows[last], old)
-    counts[group[columns[at]]] -= 1
-    size[0], size[1] = last, size[1] - (counts[group[columns[at]]] == 0)
-    columns[at] = columns[last]
+            _subtract_row(tableau, size, i, inverse[i, at] / pivot, at)
+            inverse[i, at] = inverse[i, last]
+    tableau.counts[tableau.group[tableau.columns[at]]] -= 1
+    copy_into(inverse[last, :last], inverse[at])
+    copy_into(tableau.slopes[last], old)
+    tableau.coef[at], tableau.columns[at] = tableau.coef[last], tableau.columns[last]
 
-# %% ../../../../nbs/models/subset/swaps.ipynb #d419d74e
+# %% ../../../../nbs/models/subset/swaps.ipynb #4b63c27a
+_LEAST_VARIANCE = 10 * PIVOT_FLOOR  # so that the polish will not find the column redundant
+_TIE = 1e-13  # gives a tie to the better conditioned column, then to the earlier
+_MOVES_PER_FEATURE = 10  # ends a cycle that rounding might cause
+
+
 @inner_kernel
-def _best_entrant(tableau: _Tableau, at: int, max_groups: int, rival: float) -> tuple[float, int]:
-    """Return the greatest gain (2) above `rival` from replacing row `at`, and its column, or -1.
-
-    With `at` equal to the size of the support, nothing leaves.
-    """
-    rows, residual, variance, columns, group, counts, size = tableau
-    p, row, inverse, shift, closed, entrant = len(residual), residual, 0.0, 0.0, -1, -1
-    if at < size[0]:
-        row = rows[at]
-        inverse = 1 / row[p + 1 + at]
-        shift = row[p] * inverse
-        closed = group[columns[at]] if counts[group[columns[at]]] == 1 else -1
-    cost = shift * row[p] if shift else 0.0
-    has_room = size[1] < max_groups or closed >= 0
-    for j in range(p):
-        left = variance[j] + row[j] * row[j] * inverse
-        score = (residual[j] + row[j] * shift) ** 2
-        # Whatever the rounding, a tie goes to the better conditioned column, then to the earlier.
-        beats = score > (rival + cost + 1e-13) * (left + PIVOT_FLOOR)
-        if beats and left > 10 * PIVOT_FLOOR and (has_room or counts[group[j]] > 0):
+def _best_entrant(tableau: _Tableau, at: int, has_room: bool, rival: float) -> tuple[float, int]:
+    """Return the greatest gain (2) above `rival`, and its column or -1; row `at` leaves, if any."""
+    slopes = tableau.slopes[at] if at >= 0 else tableau.gradient
+    reciprocal = 1 / tableau.inverse[at, at] if at >= 0 else 0.0
+    coef = tableau.coef[at] if at >= 0 else 0.0
+    shift, cost = coef * reciprocal, coef**2 * reciprocal
+    entrant = -1
+    for j in range(len(slopes)):
+        left = tableau.variance[j] + slopes[j] ** 2 * reciprocal
+        score = (tableau.gradient[j] + slopes[j] * shift) ** 2
+        beats = score > (rival + cost + _TIE) * (left + PIVOT_FLOOR)
+        if beats and left > _LEAST_VARIANCE and (has_room or tableau.counts[tableau.group[j]] > 0):
             rival, entrant = score / (left + PIVOT_FLOOR) - cost, j
     return rival, entrant
 
 
 @inner_kernel
-def _improve(tableau: _Tableau, gram: Floats, limits: Constraints) -> bool:
-    """Make the best addition or, failing that, the best exchange; return whether any helped."""
-    size, best, leaver, entrant = tableau.size[0], 0.0, -1, -1
+def _best_move(tableau: _Tableau, size: int, limits: Constraints) -> tuple[int, int]:
+    """Return the row that should leave and the column that should enter; -1 for none."""
+    n_groups = 0
+    for count in tableau.counts:
+        n_groups += count > 0
+    has_room = n_groups < limits.max_groups
     if size < limits.max_features:
-        _, entrant = _best_entrant(tableau, size, limits.max_groups, best)
-    if entrant < 0:
-        for at in range(size):
-            best, j = _best_entrant(tableau, at, limits.max_groups, best)
-            if j >= 0:
-                leaver, entrant = at, j
-        if entrant < 0 or entrant == tableau.columns[leaver]:
-            return False
-        _drop(tableau, leaver)
-    _add(tableau, gram, entrant)
-    return True
+        _, entrant = _best_entrant(tableau, -1, has_room, 0.0)
+        if entrant >= 0:
+            return -1, entrant
+    best = 0.0
+    leaver = entrant = -1
+    for at in range(size):
+        makes_room = tableau.counts[tableau.group[tableau.columns[at]]] == 1
+        best, j = _best_entrant(tableau, at, has_room or makes_room, best)
+        if j >= 0:
+            leaver, entrant = at, j
+    return leaver, entrant
 
-# %% ../../../../nbs/models/subset/swaps.ipynb #74af1eef
+
 @kernel
-def swap_search(gram: Floats, z: Floats, limits: Constraints, coef: Floats) -> Floats:
-    """Add to and exchange the support of `coef` while that helps; return the least-squares fit.
+def swap_search(gram: Floats, z: Floats, limits: Constraints, start: Floats) -> Floats:
+    """Add to and exchange the support of `start` while that helps; return the least-squares fit.
 
     It keeps to the limits on features and groups, and ignores the fusion bounds.
     """
     p, k = len(z), limits.max_features
-    rows, residual, variance = np.empty((k, p + 1 + k)), np.empty(p), np.empty(p)
-    counts, size = np.zeros(len(limits.sizes), np.int64), np.zeros(2, np.int64)
+    terms = np.empty((k, k)), np.empty(k), np.empty((k, p)), np.empty(p), np.empty(p)
     columns, group = np.empty(k, np.int64), np.empty(p, np.int64)
+    tableau = _Tableau(*terms, columns, group, np.zeros(len(limits.sizes), np.int64))
     for g in range(len(limits.sizes)):
         for j in range(limits.starts[g], limits.starts[g + 1]):
-            group[j], residual[j], variance[j] = g, z[j], gram[j, j]
-    tableau = _Tableau(rows, residual, variance, columns, group, counts, size)
+            group[j] = g
+            tableau.gradient[j], tableau.variance[j] = z[j], gram[j, j]
+    size = 0
     for j in range(p):
-        if coef[j] != 0 and variance[j] > 10 * PIVOT_FLOOR:
-            _add(tableau, gram, j)
-    for _ in range(10 * k):
-        if not _improve(tableau, gram, limits):
+        if size < k and start[j] != 0 and tableau.variance[j] > _LEAST_VARIANCE:
+            _add(tableau, size, gram, j)
+            size += 1
+    for _ in range(_MOVES_PER_FEATURE * k):
+        leaver, entrant = _best_move(tableau, size, limits)
+        if entrant < 0 or (leaver >= 0 and entrant == columns[leaver]):
             break
+        if leaver >= 0:
+            _drop(tableau, size, leaver)
+            size -= 1
+        _add(tableau, size, gram, entrant)
+        size += 1
     fitted = np.zeros(p)
-    for i in range(size[0]):
-        fitted[columns[i]] = rows[i, p]
+    for i in range(size):
+        fitted[columns[i]] = tableau.coef[i]
     return fitted
