@@ -8,14 +8,11 @@ __all__ = ['CompositeMCP']
 # %% ../../../nbs/penalties/composite_mcp.ipynb #42d782af
 import numpy as np
 
-from ..engine.compiled.jit import lean_kernel
-from ..engine.inner.penalty import Penalty, nearest_for_size
+from . import Floats, Ints, Penalty, check_number, kernel, nearest_for_size
 from .mcp import mcp_slope, mcp_value
-from ..support.arrays import Floats, Ints
-from ..support.options import check_number
 
 # %% ../../../nbs/penalties/composite_mcp.ipynb #319c66cd
-@lean_kernel
+@kernel
 def _inner_sum(coef: Floats, root: float, gamma: float) -> float:
     total = 0.0
     for j in range(len(coef)):
@@ -23,15 +20,17 @@ def _inner_sum(coef: Floats, root: float, gamma: float) -> float:
     return total
 
 
-@lean_kernel
+@kernel
 def _value(coef: Floats, level: float, settings: Floats) -> float:
-    root, size, gamma = np.sqrt(level), settings[0], settings[1]
+    size, gamma = settings[0], settings[1]
+    root = np.sqrt(level)
     return mcp_value(_inner_sum(coef, root, gamma), root, size * gamma * root / 2)
 
 
-@lean_kernel
+@kernel
 def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, out: Floats) -> None:
-    root, size, gamma = np.sqrt(level), settings[0], settings[1]
+    size, gamma = settings[0], settings[1]
+    root = np.sqrt(level)
     outer = mcp_slope(_inner_sum(coef, root, gamma), root, size * gamma * root / 2)
     for j in range(len(coef)):
         out[j] = nearest_for_size(coef[j], target[j], outer * mcp_slope(abs(coef[j]), root, gamma))
@@ -46,7 +45,8 @@ class CompositeMCP(Penalty):
         How slowly shrinkage ends. Large values approach the lasso.
     """
 
-    name, scope, convex = "composite_mcp", "group", False
+    name, scope = "composite_mcp", "group"
+    convex = False
     value, subgradient = _value, _subgradient
 
     def __init__(self, *, gamma: float = 3.0) -> None:

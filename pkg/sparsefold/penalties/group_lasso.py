@@ -8,27 +8,35 @@ __all__ = ['GroupLasso']
 # %% ../../../nbs/penalties/group_lasso.ipynb #b22ab2e0
 import numpy as np
 
-from ..engine.compiled.jit import lean_kernel
-from ..engine.inner.penalty import Penalty, nearest_for_norm, set_norm
-from ..engine.linalg.vectors import norm
-from ..support.arrays import Floats, Ints
-from ..support.options import check_flag
+from sparsefold.penalties import (
+    Floats,
+    Ints,
+    Penalty,
+    check_flag,
+    kernel,
+    nearest_for_norm,
+    norm,
+    set_norm,
+)
 
 # %% ../../../nbs/penalties/group_lasso.ipynb #96f213f0
-@lean_kernel
+@kernel
 def _value(coef: Floats, level: float, settings: Floats) -> float:
-    return level * settings[0] * norm(coef)
+    root_rank = settings[0]
+    return level * root_rank * norm(coef)
 
 
-@lean_kernel
+@kernel
 def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, out: Floats) -> None:
-    nearest_for_norm(coef, target, level * settings[0], out)
+    root_rank = settings[0]
+    nearest_for_norm(coef, target, level * root_rank, out)
 
 
-@lean_kernel
+@kernel
 def _prox(point: Floats, step: float, level: float, settings: Floats) -> None:
+    root_rank = settings[0]
     length = norm(point)
-    set_norm(point, length, length - step * level * settings[0])
+    set_norm(point, length, length - step * level * root_rank)
 
 
 class GroupLasso(Penalty):
@@ -40,7 +48,8 @@ class GroupLasso(Penalty):
         If False, penalize `alpha * sqrt(size) * norm(b)` instead, as adelie and skglm do.
     """
 
-    name, scope, selects_columns = "group_lasso", "group", False
+    name, scope = "group_lasso", "group"
+    selects_columns = False
     value, subgradient, prox = _value, _subgradient, _prox
 
     def __init__(self, *, orthonormalize: bool = True) -> None:

@@ -8,31 +8,30 @@ __all__ = ['GroupMCP']
 # %% ../../../nbs/penalties/group_mcp.ipynb #fdde2754
 import numpy as np
 
-from ..engine.compiled.jit import lean_kernel
-from ..engine.inner.penalty import Penalty, nearest_for_norm, set_norm
-from ..engine.linalg.vectors import norm
-from .mcp import mcp_slope, mcp_threshold, mcp_value
-from ..support.arrays import Floats, Ints
-from ..support.options import check_number
+from . import Floats, Ints, kernel, nearest_for_norm, norm, set_norm
+from .mcp import MCP, mcp_slope, mcp_threshold, mcp_value
 
 # %% ../../../nbs/penalties/group_mcp.ipynb #cdd12394
-@lean_kernel
+@kernel
 def _value(coef: Floats, level: float, settings: Floats) -> float:
-    return mcp_value(norm(coef), level * settings[0], settings[1])
+    root_rank, gamma = settings[0], settings[1]
+    return mcp_value(norm(coef), level * root_rank, gamma)
 
 
-@lean_kernel
+@kernel
 def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, out: Floats) -> None:
-    nearest_for_norm(coef, target, mcp_slope(norm(coef), level * settings[0], settings[1]), out)
+    root_rank, gamma = settings[0], settings[1]
+    nearest_for_norm(coef, target, mcp_slope(norm(coef), level * root_rank, gamma), out)
 
 
-@lean_kernel
+@kernel
 def _prox(point: Floats, step: float, level: float, settings: Floats) -> None:
+    root_rank, gamma = settings[0], settings[1]
     length = norm(point)
-    set_norm(point, length, mcp_threshold(length, step, level * settings[0], settings[1]))
+    set_norm(point, length, mcp_threshold(length, step, level * root_rank, gamma))
 
 
-class GroupMCP(Penalty):
+class GroupMCP(MCP):
     """Penalize the size of each group's fitted values by MCP, at level `alpha * sqrt(rank)`.
 
     Parameters
@@ -41,16 +40,9 @@ class GroupMCP(Penalty):
         The multiple of the level at which shrinkage ends. Large values approach the group lasso.
     """
 
-    name, convex = "group_mcp", False
-    scope, selects_columns, orthonormalize = "group", False, True
+    name, scope = "group_mcp", "group"
+    selects_columns, orthonormalize = False, True
     value, subgradient, prox = _value, _subgradient, _prox
 
-    def __init__(self, *, gamma: float = 3.0) -> None:
-        self.gamma = gamma
-
-    @property
-    def concavity(self) -> float:
-        return 1 / self.gamma
-
     def settings(self, sizes: Ints, groups: Ints) -> list:
-        return [np.sqrt(sizes), check_number("gamma", self.gamma, 1, ends="()")]
+        return [np.sqrt(sizes), *super().settings(sizes, groups)]

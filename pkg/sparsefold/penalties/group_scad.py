@@ -8,31 +8,30 @@ __all__ = ['GroupSCAD']
 # %% ../../../nbs/penalties/group_scad.ipynb #b5b8f070
 import numpy as np
 
-from ..engine.compiled.jit import lean_kernel
-from ..engine.inner.penalty import Penalty, nearest_for_norm, set_norm
-from ..engine.linalg.vectors import norm
-from .scad import scad_slope, scad_threshold, scad_value
-from ..support.arrays import Floats, Ints
-from ..support.options import check_number
+from . import Floats, Ints, kernel, nearest_for_norm, norm, set_norm
+from .scad import SCAD, scad_slope, scad_threshold, scad_value
 
 # %% ../../../nbs/penalties/group_scad.ipynb #3c7a9d43
-@lean_kernel
+@kernel
 def _value(coef: Floats, level: float, settings: Floats) -> float:
-    return scad_value(norm(coef), level * settings[0], settings[1])
+    root_rank, gamma = settings[0], settings[1]
+    return scad_value(norm(coef), level * root_rank, gamma)
 
 
-@lean_kernel
+@kernel
 def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, out: Floats) -> None:
-    nearest_for_norm(coef, target, scad_slope(norm(coef), level * settings[0], settings[1]), out)
+    root_rank, gamma = settings[0], settings[1]
+    nearest_for_norm(coef, target, scad_slope(norm(coef), level * root_rank, gamma), out)
 
 
-@lean_kernel
+@kernel
 def _prox(point: Floats, step: float, level: float, settings: Floats) -> None:
+    root_rank, gamma = settings[0], settings[1]
     length = norm(point)
-    set_norm(point, length, scad_threshold(length, step, level * settings[0], settings[1]))
+    set_norm(point, length, scad_threshold(length, step, level * root_rank, gamma))
 
 
-class GroupSCAD(Penalty):
+class GroupSCAD(SCAD):
     """Penalize the size of each group's fitted values by SCAD, at level `alpha * sqrt(rank)`.
 
     Parameters
@@ -41,16 +40,12 @@ class GroupSCAD(Penalty):
         The multiple of the level at which shrinkage ends. Large values approach the group lasso.
     """
 
-    name, convex = "group_scad", False
-    scope, selects_columns, orthonormalize = "group", False, True
+    name, scope = "group_scad", "group"
+    selects_columns, orthonormalize = False, True
     value, subgradient, prox = _value, _subgradient, _prox
 
     def __init__(self, *, gamma: float = 4.0) -> None:
         self.gamma = gamma
 
-    @property
-    def concavity(self) -> float:
-        return 1 / (self.gamma - 1)
-
     def settings(self, sizes: Ints, groups: Ints) -> list:
-        return [np.sqrt(sizes), check_number("gamma", self.gamma, 2, ends="()")]
+        return [np.sqrt(sizes), *super().settings(sizes, groups)]

@@ -8,22 +8,20 @@ __all__ = ['Lasso']
 # %% ../../../nbs/penalties/lasso.ipynb #9434f7ed
 import numpy as np
 
-from ..engine.compiled.jit import lean_kernel
-from ..engine.inner.penalty import Penalty, nearest_for_size
-from ..support.arrays import Floats
+from . import Floats, Penalty, kernel, nearest_for_size
 
 # %% ../../../nbs/penalties/lasso.ipynb #a4870db1
-@lean_kernel
+@kernel
 def _value(coef: Floats, level: float, settings: Floats) -> float:
     return level * abs(coef[0])
 
 
-@lean_kernel
+@kernel
 def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, out: Floats) -> None:
     out[0] = nearest_for_size(coef[0], target[0], level)
 
 
-@lean_kernel
+@kernel
 def _prox(point: Floats, step: float, level: float, settings: Floats) -> None:
     point[0] = np.copysign(max(abs(point[0]) - step * level, 0.0), point[0])
 

@@ -8,44 +8,44 @@ __all__ = ['mcp_value', 'mcp_slope', 'mcp_threshold', 'MCP']
 # %% ../../../nbs/penalties/mcp.ipynb #89dfe8d5
 import numpy as np
 
-from ..engine.compiled.jit import inlined_kernel, lean_kernel
-from ..engine.inner.penalty import Penalty, nearest_for_size
-from ..support.arrays import Floats, Ints
-from ..support.options import check_number
+from . import Floats, Ints, Penalty, check_number, kernel, nearest_for_size
 
 # %% ../../../nbs/penalties/mcp.ipynb #dddb7e0f
-@inlined_kernel
+@kernel
 def mcp_value(size: float, level: float, gamma: float) -> float:
     """Return MCP at a non-negative `size`."""
     size = min(size, gamma * level)
     return size * (level - size / (2 * gamma))
 
 
-@inlined_kernel
+@kernel
 def mcp_slope(size: float, level: float, gamma: float) -> float:
     """Return its slope."""
     return max(level - size / gamma, 0.0)
 
 
-@inlined_kernel
+@kernel
 def mcp_threshold(size: float, step: float, level: float, gamma: float) -> float:
     """Return its firm threshold."""
     return size if size > gamma * level else max(size - step * level, 0.0) / (1 - step / gamma)
 
 # %% ../../../nbs/penalties/mcp.ipynb #25fd080b
-@lean_kernel
+@kernel
 def _value(coef: Floats, level: float, settings: Floats) -> float:
-    return mcp_value(abs(coef[0]), level, settings[0])
+    gamma = settings[0]
+    return mcp_value(abs(coef[0]), level, gamma)
 
 
-@lean_kernel
+@kernel
 def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, out: Floats) -> None:
-    out[0] = nearest_for_size(coef[0], target[0], mcp_slope(abs(coef[0]), level, settings[0]))
+    gamma = settings[0]
+    out[0] = nearest_for_size(coef[0], target[0], mcp_slope(abs(coef[0]), level, gamma))
 
 
-@lean_kernel
+@kernel
 def _prox(point: Floats, step: float, level: float, settings: Floats) -> None:
-    point[0] = np.copysign(mcp_threshold(abs(point[0]), step, level, settings[0]), point[0])
+    gamma = settings[0]
+    point[0] = np.copysign(mcp_threshold(abs(point[0]), step, level, gamma), point[0])
 
 
 class MCP(Penalty):

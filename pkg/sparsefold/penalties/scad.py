@@ -8,26 +8,23 @@ __all__ = ['scad_value', 'scad_slope', 'scad_threshold', 'SCAD']
 # %% ../../../nbs/penalties/scad.ipynb #5899f0f3
 import numpy as np
 
-from ..engine.compiled.jit import inlined_kernel, lean_kernel
-from ..engine.inner.penalty import Penalty, nearest_for_size
+from . import Floats, Ints, Penalty, check_number, kernel, nearest_for_size
 from .mcp import mcp_slope, mcp_threshold, mcp_value
-from ..support.arrays import Floats, Ints
-from ..support.options import check_number
 
 # %% ../../../nbs/penalties/scad.ipynb #50142979
-@inlined_kernel
+@kernel
 def scad_value(size: float, level: float, gamma: float) -> float:
     """Return SCAD at a non-negative `size`."""
     return level * min(size, level) + mcp_value(max(size - level, 0.0), level, gamma - 1)
 
 
-@inlined_kernel
+@kernel
 def scad_slope(size: float, level: float, gamma: float) -> float:
     """Return its slope."""
     return mcp_slope(max(size - level, 0.0), level, gamma - 1)
 
 
-@inlined_kernel
+@kernel
 def scad_threshold(size: float, step: float, level: float, gamma: float) -> float:
     """Return its threshold."""
     if size <= (1 + step) * level:
@@ -35,19 +32,22 @@ def scad_threshold(size: float, step: float, level: float, gamma: float) -> floa
     return level + mcp_threshold(size - level, step, level, gamma - 1)
 
 # %% ../../../nbs/penalties/scad.ipynb #f4a99f3a
-@lean_kernel
+@kernel
 def _value(coef: Floats, level: float, settings: Floats) -> float:
-    return scad_value(abs(coef[0]), level, settings[0])
+    gamma = settings[0]
+    return scad_value(abs(coef[0]), level, gamma)
 
 
-@lean_kernel
+@kernel
 def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, out: Floats) -> None:
-    out[0] = nearest_for_size(coef[0], target[0], scad_slope(abs(coef[0]), level, settings[0]))
+    gamma = settings[0]
+    out[0] = nearest_for_size(coef[0], target[0], scad_slope(abs(coef[0]), level, gamma))
 
 
-@lean_kernel
+@kernel
 def _prox(point: Floats, step: float, level: float, settings: Floats) -> None:
-    point[0] = np.copysign(scad_threshold(abs(point[0]), step, level, settings[0]), point[0])
+    gamma = settings[0]
+    point[0] = np.copysign(scad_threshold(abs(point[0]), step, level, gamma), point[0])
 
 
 class SCAD(Penalty):

@@ -8,38 +8,43 @@ __all__ = ['SparseGroupLasso']
 # %% ../../../nbs/penalties/sparse_group_lasso.ipynb #81cc19fe
 import numpy as np
 
-from ..engine.compiled.jit import lean_kernel
-from ..engine.inner.penalty import Penalty, nearest_for_size, set_norm
-from ..engine.linalg.vectors import norm
-from ..support.arrays import Floats, Ints
-from ..support.options import check_number
+from sparsefold.penalties import (
+    Floats,
+    Ints,
+    Penalty,
+    check_number,
+    kernel,
+    nearest_for_norm,
+    nearest_for_size,
+    norm,
+    set_norm,
+    sum_of_sizes,
+)
 
 # %% ../../../nbs/penalties/sparse_group_lasso.ipynb #480c0416
-@lean_kernel
+@kernel
 def _value(coef: Floats, level: float, settings: Floats) -> float:
-    total = 0.0
-    for j in range(len(coef)):
-        total += abs(coef[j])
-    return level * (settings[0] * total + settings[1] * norm(coef))
+    on_sizes, on_norm = settings[0], settings[1]
+    return level * (on_sizes * sum_of_sizes(coef) + on_norm * norm(coef))
 
 
-@lean_kernel
+@kernel
 def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, out: Floats) -> None:
-    length, rest, radius = norm(coef), 0.0, level * settings[1]
+    slope, radius = level * settings[0], level * settings[1]
     for j in range(len(coef)):
-        out[j] = nearest_for_size(coef[j], target[j], level * settings[0])
-        rest += (target[j] - out[j]) ** 2
-    absorbed = radius / max(np.sqrt(rest), radius, 1e-300)
+        out[j] = target[j] - nearest_for_size(coef[j], target[j], slope)
+    nearest_for_norm(coef, out, radius, out)
     for j in range(len(coef)):
-        out[j] += radius * coef[j] / length if length > 0 else absorbed * (target[j] - out[j])
+        out[j] += nearest_for_size(coef[j], target[j], slope)
 
 
-@lean_kernel
+@kernel
 def _prox(point: Floats, step: float, level: float, settings: Floats) -> None:
+    slope, radius = level * settings[0], level * settings[1]
     for j in range(len(point)):
-        point[j] -= nearest_for_size(0.0, point[j], step * level * settings[0])
+        point[j] -= nearest_for_size(0.0, point[j], step * slope)
     length = norm(point)
-    set_norm(point, length, length - step * level * settings[1])
+    set_norm(point, length, length - step * radius)
 
 
 class SparseGroupLasso(Penalty):
