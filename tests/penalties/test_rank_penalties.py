@@ -161,3 +161,16 @@ def test_bad_settings_are_refused(kind):
         sf.fit_path(X, y, penalty=kind(), groups=groups)
     with pytest.raises(ValueError, match="penalty_factor"):
         sf.fit_path(X, y, penalty=kind(), penalty_factor=np.arange(24))
+
+
+@pytest.mark.parametrize("positive", [False, True])
+@pytest.mark.parametrize("mix", [0.05, 0.5])
+def test_the_grid_starts_where_the_first_column_enters(kind, mix, positive):
+    for seed in range(3):
+        X, y, _ = make_problem(n=40, p=10, seed=seed, correlation=0.1)
+        X = (X - X.mean(axis=0)) / X.std(axis=0)
+        b = cp.Variable(10, nonneg=positive)
+        # The largest alpha is the dual norm of the gradient at zero.
+        least, _ = solve(-(y @ X / 40) @ b, [pairwise(kind, b, mix) <= 1])
+        path = sf.fit_path(X, y, penalty=kind(mix=mix), positive=positive, alphas=3)
+        assert path.alphas[0] == pytest.approx(-least, rel=1e-6)

@@ -6,43 +6,44 @@
 __all__ = ['HORSES']
 
 # %% ../../../nbs/penalties/horses.ipynb #ad442932
-from typing import ClassVar
-
 import numpy as np
 
-from ..engine.compiled.jit import kernel
 from ..engine.inner import rank_descent
-from ..engine.inner.penalty import Penalty, nearest_for_size
 from ..engine.inner.ranks import ranked_excess, ranked_sum
-from ..support.arrays import Floats, Ints
-from ..support.options import check_number
+from sparsefold.penalties import (
+    Floats,
+    Ints,
+    Penalty,
+    check_number,
+    kernel,
+    nearest_for_size,
+    sum_of_sizes,
+)
 
 # %% ../../../nbs/penalties/horses.ipynb #fb73f907
 @kernel
 def _value(coef: Floats, level: float, settings: Floats) -> float:
-    total = ranked_sum(coef, settings[2], settings[3])
-    for j in range(len(coef)):
-        total += settings[1] * abs(coef[j])
-    return level * total
+    mix, base, rise = settings[0], settings[1], settings[2]
+    return level * (mix * sum_of_sizes(coef) + ranked_sum(coef, base, rise))
 
 
 @kernel
 def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, out: Floats) -> None:
+    mix, base, rise = settings[0], settings[1], settings[2]
     for j in range(len(coef)):
         out[j] = target[j]
-    ranked_excess(coef, out, level * settings[2], level * settings[3])
+    ranked_excess(coef, out, level * base, level * rise)
     for j in range(len(coef)):
-        out[j] -= nearest_for_size(coef[j], out[j], level * settings[1])
-    for j in range(len(coef)):
-        out[j] = target[j] - out[j]
+        excess = out[j] - nearest_for_size(coef[j], out[j], level * mix)
+        out[j] = target[j] - excess
 
 
 @kernel
 def _prox(point: Floats, step: float, level: float, settings: Floats) -> None:
-    scale = step * level
-    ranked_excess(np.zeros(len(point)), point, scale * settings[2], scale * settings[3])
+    mix, base, rise = settings[0], settings[1], settings[2]
+    ranked_excess(np.zeros(len(point)), point, step * level * base, step * level * rise)
     for j in range(len(point)):
-        point[j] -= nearest_for_size(0.0, point[j], scale * settings[1])
+        point[j] -= nearest_for_size(0.0, point[j], step * level * mix)
 
 
 class HORSES(Penalty):
@@ -58,16 +59,16 @@ class HORSES(Penalty):
 
     name, scope = "horses", "all"
     symmetric = False
-    inner_solver: ClassVar = rank_descent
+    inner_solver = rank_descent
     value, subgradient, prox = _value, _subgradient, _prox
 
     def __init__(self, *, mix: float = 0.5) -> None:
         self.mix = mix
 
     def settings(self, sizes: Ints, groups: Ints) -> list:
-        mix, ranks_sizes = check_number("mix", self.mix, 0, 1, ends="(]"), 0.0
+        mix = check_number("mix", self.mix, 0, 1, ends="(]")
         per_pair = (1 - mix) / np.maximum(sizes - 1, 1)
-        return [ranks_sizes, mix, per_pair * (1 - sizes), 2 * per_pair]
+        return [mix, per_pair * (1 - sizes), 2 * per_pair]
 
     def count_df(self, coefs: Floats) -> Floats:
         """Count each fit's distinct nonzero values."""

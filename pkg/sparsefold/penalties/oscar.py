@@ -6,28 +6,25 @@
 __all__ = ['OSCAR']
 
 # %% ../../../nbs/penalties/oscar.ipynb #0a53d5cd
-from typing import ClassVar
-
 import numpy as np
 
-from ..engine.compiled.jit import kernel
 from ..engine.inner import rank_descent
-from ..engine.inner.penalty import Penalty
 from ..engine.inner.ranks import ranked_excess, ranked_sum
-from ..support.arrays import Floats, Ints
-from ..support.options import check_number
+from . import Floats, Ints, Penalty, check_number, kernel
 
 # %% ../../../nbs/penalties/oscar.ipynb #5bc74408
 @kernel
 def _value(coef: Floats, level: float, settings: Floats) -> float:
-    return level * ranked_sum(np.abs(coef), settings[1], settings[2])
+    mix, rise = settings[0], settings[1]
+    return level * ranked_sum(np.abs(coef), mix, rise)
 
 
 @kernel
 def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, out: Floats) -> None:
+    mix, rise = settings[0], settings[1]
     for j in range(len(coef)):
         out[j] = abs(target[j]) if coef[j] == 0 else np.sign(coef[j]) * target[j]
-    ranked_excess(np.abs(coef), out, level * settings[1], level * settings[2])
+    ranked_excess(np.abs(coef), out, level * mix, level * rise)
     for j in range(len(coef)):
         at_zero = np.sign(target[j]) * max(out[j], 0.0)
         out[j] = target[j] - (at_zero if coef[j] == 0 else np.sign(coef[j]) * out[j])
@@ -35,8 +32,9 @@ def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, o
 
 @kernel
 def _prox(point: Floats, step: float, level: float, settings: Floats) -> None:
-    sizes, scale = np.abs(point), step * level
-    ranked_excess(np.zeros(len(point)), sizes, scale * settings[1], scale * settings[2])
+    mix, rise = settings[0], settings[1]
+    sizes = np.abs(point)
+    ranked_excess(np.zeros(len(point)), sizes, step * level * mix, step * level * rise)
     for j in range(len(point)):
         point[j] = np.sign(point[j]) * max(sizes[j], 0.0)
 
@@ -53,15 +51,15 @@ class OSCAR(Penalty):
     """
 
     name, scope = "oscar", "all"
-    inner_solver: ClassVar = rank_descent
+    inner_solver = rank_descent
     value, subgradient, prox = _value, _subgradient, _prox
 
     def __init__(self, *, mix: float = 0.5) -> None:
         self.mix = mix
 
     def settings(self, sizes: Ints, groups: Ints) -> list:
-        mix, ranks_sizes = check_number("mix", self.mix, 0, 1, ends="(]"), 1.0
-        return [ranks_sizes, mix, 2 * (1 - mix) / np.maximum(sizes - 1, 1)]
+        mix = check_number("mix", self.mix, 0, 1, ends="(]")
+        return [mix, 2 * (1 - mix) / np.maximum(sizes - 1, 1)]
 
     def count_df(self, coefs: Floats) -> Floats:
         """Count each fit's distinct nonzero sizes."""

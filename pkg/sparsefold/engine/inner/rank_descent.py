@@ -6,220 +6,169 @@
 __all__ = ['descend', 'improve']
 
 # %% ../../../../nbs/engine/inner/rank_descent.ipynb #33dc2887
-from typing import NamedTuple
-
 import numpy as np
 
-from ..compiled.jit import inner_kernel, kernel
-from .blocks import Blocks, allowed_residual
-from sparsefold.engine.inner.clusters import (
-    empty_clusters,
-    find_clusters,
-    minimize_on_clusters,
-    ties_opposite_signs,
-)
-from .descent import total_penalty
-from .penalty import Kernels
+from ..compiled.callbacks import Kernels
+from ..compiled.jit import compact_inner, kernel
+from .blocks import allowed_residual, penalty_total, worse
+from .clusters import empty_clusters, find_clusters, minimize_on_clusters
+from .descent import WORK_LIMIT
 from sparsefold.engine.inner.quadratic import (
     DENSE,
     Quadratic,
-    coordinate_gradient,
-    move,
+    block_gradient,
+    move_block,
     operation_costs,
 )
-from .sweeps import Workspace
+from .sweeps import proximal_step
+from .workspace import InnerProblem, measure_block
+from ..linalg.vectors import copy_into, mix
 from ...support.arrays import Floats
 
-# %% ../../../../nbs/engine/inner/rank_descent.ipynb #64689528
-class _Fit(NamedTuple):
-    """A penalized quadratic at one alpha, and a point with its gradient, less the ridge's."""
-
-    blocks: Blocks
-    quadratic: Quadratic
-    alpha: float
-    ridges: Floats
-    coef: Floats
-    state: Floats
-    gradient: Floats
+# %% ../../../../nbs/engine/inner/rank_descent.ipynb #64d7e0cb
+@compact_inner
+def _move_to(problem: InnerProblem, point: Floats) -> None:
+    move_block(problem.quadratic, problem.state, 0, problem.coef, point)
+    copy_into(point, problem.coef)
+    block_gradient(problem.quadratic, problem.state, 0, problem.space.gradient)
 
 
-@inner_kernel
-def _go_to(fit: _Fit, point: Floats) -> None:
-    for j in range(len(point)):
-        if point[j] != fit.coef[j]:
-            move(fit.quadratic, fit.state, j, point[j] - fit.coef[j])
-            fit.coef[j] = point[j]
-    for j in range(len(point)):
-        fit.gradient[j] = (
-            coordinate_gradient(fit.quadratic, fit.state, j) - fit.ridges[j] * point[j]
-        )
-
-
-@inner_kernel
-def _find_excess(penalty: Kernels, fit: _Fit, tol: float, excess: Floats, work: Floats) -> float:
-    """Write the gradient' excess over the penalty; return the worst residual over the allowed one."""
-    blocks, worst = fit.blocks, 0.0
-    for g in range(len(blocks.level)):
-        first, last, level = blocks.starts[g], blocks.starts[g + 1], fit.alpha * blocks.level[g]
-        coef, own, nearest = fit.coef[first:last], excess[first:last], work[first:last]
-        clips_first, squares = blocks.positive and ties_opposite_signs(blocks, g), 0.0
-        for j in range(len(own)):
-            own[j], nearest[j] = fit.gradient[first + j], 0.0
-            own[j] = max(own[j], 0.0) if clips_first and coef[j] == 0 else own[j]
-        if level > 0:
-            penalty.subgradient(coef, own, level, blocks.settings[g], nearest)
-        for j in range(len(own)):
-            own[j] -= nearest[j]
-            own[j] = max(own[j], 0.0) if blocks.positive and coef[j] == 0 else own[j]
-            squares += own[j] ** 2
-        worst = max(worst, np.sqrt(squares) / allowed_residual(blocks, g, fit.alpha, tol))
+@compact_inner
+def _measure(penalty: Kernels, problem: InnerProblem, alpha: float, tol: float) -> float:
+    """Fill in `gap` for every block; return the worst residual over the allowed one."""
+    worst = 0.0
+    for g in range(len(problem.blocks.level)):
+        residual = measure_block(penalty, problem, g, alpha)
+        worst = worse(worst, residual / allowed_residual(problem.blocks, g, alpha, tol))
     return worst
 
+# %% ../../../../nbs/engine/inner/rank_descent.ipynb #98b6628a
+_HEADROOM = 1.2  # L over the curvature that last exceeded it, so that retries cannot go on for ever
 
-@inner_kernel
-def _prox(penalty: Kernels, fit: _Fit, point: Floats, step: float) -> None:
-    blocks = fit.blocks
-    for g in range(len(blocks.level)):
-        own, level = point[blocks.starts[g] : blocks.starts[g + 1]], fit.alpha * blocks.level[g]
-        for j in range(len(own) if blocks.positive and ties_opposite_signs(blocks, g) else 0):
-            own[j] = max(own[j], 0.0)
-        if level > 0:
-            penalty.prox(own, step, level, blocks.settings[g])
-    for j in range(len(point) if blocks.positive else 0):
-        point[j] = max(point[j], 0.0)
 
-# %% ../../../../nbs/engine/inner/rank_descent.ipynb #c5d4f815
-@inner_kernel
+@compact_inner
 def _gradient_step(
-    penalty: Kernels, fit: _Fit, point: Floats, gradient: Floats, bound: float, trial: Floats
+    penalty: Kernels, problem: InnerProblem, alpha: float, bound: float
 ) -> tuple[float, float]:
-    """Step from `point`; return the bound on the curvature that held, and the step's length."""
+    """Step from `origin`, whose gradient is `target`; return the L that held, and the length."""
+    space = problem.space
     while True:
-        for j in range(len(point)):
-            trial[j] = point[j] + gradient[j] / bound
-        _prox(penalty, fit, trial, 1 / bound)
-        _go_to(fit, trial)
+        for g in range(len(problem.blocks.level)):
+            proximal_step(penalty, problem, g, alpha, bound, space.origin)
+        _move_to(problem, space.point)
         squares = rise = 0.0
-        for j in range(len(point)):
-            squares += (trial[j] - point[j]) ** 2
-            rise += (trial[j] - point[j]) * (gradient[j] - fit.gradient[j])
+        for j in range(len(space.point)):
+            moved = space.point[j] - space.origin[j]
+            squares += moved**2
+            rise += moved * (space.target[j] - space.gradient[j])
         if not rise > bound * squares > 0:
             return bound, np.sqrt(squares)
-        bound = 1.2 * rise / squares
+        bound = _HEADROOM * rise / squares
 
 
-@kernel
-def _accelerate(penalty: Kernels, fit: _Fit, bound: float, steps: int, tol: float) -> float:
-    """Take up to `steps` steps, until the residual is within `tol`; return the new bound."""
-    work, run = np.empty((5, len(fit.coef))), 0
-    point, gradient, last, last_pulls = work[0], work[1], work[2], work[3]
-    for j in range(len(point)):
-        point[j] = last[j] = fit.coef[j]
-        gradient[j] = last_pulls[j] = fit.gradient[j]
+@compact_inner
+def _accelerate(
+    penalty: Kernels, problem: InnerProblem, alpha: float, tol: float, bound: float, steps: int
+) -> float:
+    """Take up to `steps` steps from the points (1), or until they are within `tol`; return L."""
+    space, coef = problem.space, problem.coef
+    last_coef, last_gradient = space.swept_coef, space.slopes
     enough = np.inf
-    for g in range(len(fit.blocks.level)):
-        enough = min(enough, 0.7 * allowed_residual(fit.blocks, g, fit.alpha, tol))
+    for g in range(len(problem.blocks.level)):
+        enough = min(enough, allowed_residual(problem.blocks, g, alpha, tol))
+    copy_into(coef, last_coef)
+    copy_into(space.gradient, last_gradient)
+    run = 0
     for _ in range(steps):
-        bound, length = _gradient_step(penalty, fit, point, gradient, bound, work[4])
-        if bound * length <= enough:
+        momentum = run / (run + 3)
+        mix(1 + momentum, coef, -momentum, last_coef, space.origin)
+        mix(1 + momentum, space.gradient, -momentum, last_gradient, space.target)
+        copy_into(coef, last_coef)
+        copy_into(space.gradient, last_gradient)
+        bound, length = _gradient_step(penalty, problem, alpha, bound)
+        if not bound * length > enough:
             break
         agreement = 0.0
-        for j in range(len(point)):
-            agreement += (fit.coef[j] - point[j]) * (fit.coef[j] - last[j])
+        for j in range(len(coef)):
+            agreement += (coef[j] - space.origin[j]) * (coef[j] - last_coef[j])
         run = run + 1 if agreement > 0 else 0
-        momentum = run / (run + 3)
-        for j in range(len(point)):
-            point[j] = fit.coef[j] + momentum * (fit.coef[j] - last[j])
-            gradient[j] = fit.gradient[j] + momentum * (fit.gradient[j] - last_pulls[j])
-            last[j], last_pulls[j] = fit.coef[j], fit.gradient[j]
     return bound
 
-# %% ../../../../nbs/engine/inner/rank_descent.ipynb #aa2104c6
-@kernel
-def _settle(
-    penalty: Kernels, fit: _Fit, space: Workspace, tol: float, reduction: float, max_rounds: int
-) -> tuple[float, float]:
-    """Work until solved, or out of rounds or time; return the first and last relative residuals."""
-    size, memory, spent, rented = len(fit.coef), space.memory[0], 0.0, False
-    excess, work, clusters = np.empty(size), np.empty(size), empty_clusters(size)
-    _go_to(fit, fit.coef)
-    start = worst = _find_excess(penalty, fit, tol, excess, work)
-    goal = max(0.5, reduction * start)
-    while worst > goal and memory.sweeps < max_rounds and (rented or spent < _WORK_LIMIT):
-        count = find_clusters(clusters, fit.blocks, fit.alpha, fit.coef, excess, memory.sweeps > 0)
-        step_cost, newton_cost = _costs(fit.quadratic, count)
-        steps = min(int(newton_cost / step_cost), int(_WORK_LIMIT / step_cost) + 50)
-        if count > _MOST_CLUSTERS or (steps >= 10 and not rented):
-            bound = max(0.8 * space.curvature[0], fit.blocks.spread[0] ** 2)
-            space.curvature[0] = _accelerate(penalty, fit, bound, steps, tol * goal)
-            spent, rented = spent + steps * step_cost, count <= _MOST_CLUSTERS
-        else:
-            point = minimize_on_clusters(fit.quadratic, len(fit.state), fit.ridges, clusters, count)
-            _go_to(fit, point)
-            spent, rented = spent + step_cost + newton_cost, False
-        memory.sweeps += 1
-        worst = _find_excess(penalty, fit, tol, excess, work)
-    return start, worst
-
-# %% ../../../../nbs/engine/inner/rank_descent.ipynb #bc7c7cfe
-_WORK_LIMIT = 2e9  # a call returns after this much, so that Python can notice Ctrl-C
-_MOST_CLUSTERS = 3000
+# %% ../../../../nbs/engine/inner/rank_descent.ipynb #afa8d821
+_SORTING_COST = 500  # for each coefficient, in multiplications
+_FEWEST_STEPS, _MOST_CLUSTERS = 10, 3000  # for gradient steps, and a Newton step, to be worth it
+_SPARE_STEPS = 50  # beyond the work limit, so that momentum can build up however dear a step is
+_DECAY = 0.8  # of L from one round to the next
+_FINEST, _MARGIN = 0.5, 0.7  # the residual aimed at, and the share of it that a step must be under
 
 
-@inner_kernel
+@compact_inner
 def _costs(quadratic: Quadratic, count: int) -> tuple[float, float]:
     """Estimate the multiplications in a gradient step, and in a Newton step with its collisions."""
-    size, (pulling, moving) = len(quadratic.diagonal), operation_costs(quadratic)
-    products = count * (count if quadratic.form == DENSE else size) * pulling / 2
-    return size * (pulling + moving + 500), size * moving + products + float(count) ** 3
+    size = len(quadratic.diagonal)
+    gradient_cost, move_cost = operation_costs(quadratic)
+    products = count * (count if quadratic.form == DENSE else size) * gradient_cost / 2
+    step_cost = size * (gradient_cost + move_cost + _SORTING_COST)
+    return step_cost, size * move_cost + products + float(count) ** 3
 
 
-def _fit_at(
-    alpha: float, blocks: Blocks, quadratic: Quadratic, coef: Floats, state: Floats
-) -> _Fit:
-    ridges = (alpha * blocks.ridge).repeat(blocks.starts[1:] - blocks.starts[:-1])
-    return _Fit(blocks, quadratic, float(alpha), ridges, coef, state, np.empty(len(coef)))
+@kernel
+def _solve(
+    penalty: Kernels, problem: InnerProblem, alpha: float, tol: float, reduction: float, rounds: int
+) -> tuple[float, float]:
+    """Work until solved, or out of rounds or time; return the first and the last residual."""
+    space, memory = problem.space, problem.space.memory[0]
+    clusters = empty_clusters(len(problem.coef))
+    block_gradient(problem.quadratic, problem.state, 0, space.gradient)
+    start = worst = _measure(penalty, problem, alpha, tol)
+    goal = max(_FINEST, reduction * start)
+    spent, newton_is_due = 0.0, False
+    while (
+        goal < worst < np.inf and memory.sweeps < rounds and (newton_is_due or spent < WORK_LIMIT)
+    ):
+        count = find_clusters(clusters, problem, alpha, memory.sweeps > 0)
+        step_cost, newton_cost = _costs(problem.quadratic, count)
+        steps = min(int(newton_cost / step_cost), int(WORK_LIMIT / step_cost) + _SPARE_STEPS)
+        if count > _MOST_CLUSTERS or (steps >= _FEWEST_STEPS and not newton_is_due):
+            bound = max(_DECAY * space.curvature[0], problem.blocks.spread[0] ** 2)
+            bound = _accelerate(penalty, problem, alpha, _MARGIN * goal * tol, bound, steps)
+            space.curvature[0] = bound if bound < np.inf else 0.0
+            spent += steps * step_cost
+            newton_is_due = count <= _MOST_CLUSTERS
+        else:
+            _move_to(problem, minimize_on_clusters(problem, clusters, count))
+            spent += step_cost + newton_cost
+            newton_is_due = False
+        memory.sweeps += 1
+        worst = _measure(penalty, problem, alpha, tol)
+    return start, worst
+
+# %% ../../../../nbs/engine/inner/rank_descent.ipynb #e349755e
+_SWEEPS_PER_ROUND, _MOST_ROUNDS = 10, 200
 
 
 def descend(
-    penalty: Kernels,
-    blocks: Blocks,
-    quadratic: Quadratic,
-    space: Workspace,
-    support: object,
-    coef: Floats,
-    state: Floats,
-    alphas: Floats,
-    tol: float,
-    max_sweeps: int,
-    solutions: Floats,
-    residuals: Floats,
+    penalty: Kernels, problem: InnerProblem, alphas: Floats, tol: float, max_sweeps: int, out: tuple
 ) -> int:
-    """Solve for each alpha, as `core.descent.descend` does."""
-    rounds, max_rounds = space.memory["sweeps"], max_sweeps // 10
+    """Write each alpha's solution and residual to `out`; return their number."""
+    solutions, residuals = out
+    rounds, most = problem.space.memory["sweeps"], max_sweeps // _SWEEPS_PER_ROUND
     for i, alpha in enumerate(alphas):
-        fit, rounds[0] = _fit_at(alpha, blocks, quadratic, coef, state), 0
-        residuals[i] = np.inf
-        while residuals[i] > 1 and rounds[0] < max_rounds:
-            _, residuals[i] = _settle(penalty, fit, space, tol, 0.0, max_rounds)
-        solutions[i] = coef
+        rounds[0] = 0
+        while True:
+            _, residuals[i] = _solve(penalty, problem, alpha, tol, 0.0, most)
+            if not 1 < residuals[i] < np.inf or rounds[0] >= most:
+                break
+        solutions[i] = problem.coef
     return len(alphas)
 
 
 def improve(
-    penalty: Kernels,
-    blocks: Blocks,
-    quadratic: Quadratic,
-    space: Workspace,
-    support: object,
-    coef: Floats,
-    state: Floats,
-    alpha: float,
-    tol: float,
-    reduction: float,
+    penalty: Kernels, problem: InnerProblem, alpha: float, tol: float, reduction: float
 ) -> tuple[float, float, float]:
-    """Cut the residual by the factor `reduction`, as `core.descent.improve` does."""
-    before, space.memory["sweeps"] = total_penalty(penalty, blocks, coef, alpha), 0
-    fit = _fit_at(alpha, blocks, quadratic, coef, state)
-    start, end = _settle(penalty, fit, space, tol, reduction, 200)
-    return start, before, before if end == start else total_penalty(penalty, blocks, coef, alpha)
+    """Cut the residual by `reduction`; return its first value, and the penalty before and after."""
+    every = np.arange(len(problem.blocks.level))
+    before = penalty_total(penalty, problem.blocks, every, problem.coef, alpha)
+    problem.space.memory["sweeps"] = 0
+    start, _ = _solve(penalty, problem, alpha, tol, reduction, _MOST_ROUNDS)
+    return start, before, penalty_total(penalty, problem.blocks, every, problem.coef, alpha)

@@ -36,9 +36,10 @@ def ranked_sum(keys: Floats, base: float, rise: float) -> float:
 # %% ../../../../nbs/engine/inner/ranks.ipynb #80b5a6ed
 @kernel
 def ranked_excess(keys: Floats, gradient: Floats, base: float, rise: float) -> None:
-    """Overwrite `gradient` with their excess over the nearest subgradient of `ranked_sum`."""
+    """Overwrite `gradient` with its excess over the nearest subgradient of `ranked_sum`."""
     order, size = lexical_order(keys, gradient), len(keys)
-    excess, blocks, start = np.empty(size), np.empty(size + 1, np.int64), 0
+    excess, blocks = np.empty(size), np.empty(size + 1, np.int64)
+    start = 0  # of the present run of ties
     for rank in range(size):
         excess[rank] = gradient[order[rank]] - (base + rise * rank)
         if rank + 1 == size or keys[order[rank + 1]] != keys[order[rank]]:
