@@ -5,12 +5,13 @@ import pytest
 from matplotlib.figure import Figure
 from scipy import sparse
 from sklearn.linear_model import Lasso, lars_path
+from sklearn.model_selection import RepeatedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sparsefold as sf
-from sparsefold.evidence.half_samples import PathChooser
-from sparsefold.evidence.stability import _complementary_halves
+from sparsefold.evidence.half_samples import Chooser, Half
+from sparsefold.evidence.stability import _random_halves
 from sparsefold.families.binomial import Binomial
 from sparsefold.families.gaussian import Gaussian
 from sparsefold.inputs.data import check_data
@@ -23,18 +24,24 @@ def select(X, y, model=None, *, n_resamples=20, fit=None, **options):
     return sf.StabilitySelection(model, n_resamples=n_resamples).fit(X, y, **(fit or {}))
 
 
+def choose(X, y, share, rows):
+    data = check_data(X, y, Gaussian())
+    chooser = Chooser(data, sf.SparseRegressor().ranking(data))
+    return sorted(chooser.choose(share, Half(rows, np.ones(len(rows)))))
+
+
 def test_a_half_sample_selects_the_first_to_enter_the_exact_lasso_path():
     X, y, _ = sf.datasets.make_visa(n_samples=120)
     rows = np.arange(0, 120, 2)
     scaled = (X[rows] - X[rows].mean(axis=0)) / X[rows].std(axis=0)
     _, entered, _ = lars_path(scaled, y[rows] - y[rows].mean(), method="lasso", max_iter=5)
-    chooser = PathChooser(sf.SparseRegressor(), check_data(X, y, Gaussian()))
-    assert sorted(chooser.choose(0.1, rows)) == sorted(entered)
+    assert choose(X, y, 0.1, rows) == sorted(entered)
 
 
 def test_halves_are_complementary_and_keep_subjects_whole():
     subjects = np.arange(200) // 5
-    halves = _complementary_halves(check_data(X, y > 4, Binomial(), cv_groups=subjects), 10, 0)
+    halves = _random_halves(check_data(X, y > 4, Binomial(), cv_groups=subjects), 10, 0)
+    halves = [half.rows for half in halves]
     assert len({half.tobytes() for half in halves}) == 10
     for first, second in zip(halves[::2], halves[1::2], strict=True):
         assert len(first) + len(second) == 200
@@ -79,8 +86,7 @@ def test_twins_count_as_one(penalty):
 
 def test_twins_within_a_half_sample_are_selected_together_at_the_price_of_one():
     copies = np.abs(X[:, [0]] - np.eye(200)[:, 100:120])
-    chooser = PathChooser(sf.SparseRegressor(), check_data(np.c_[X, copies], y, Gaussian()))
-    assert sorted(chooser.choose(4 / 60, np.arange(100))) == [0, 1, 2, 3, *range(60, 80)]
+    assert choose(np.c_[X, copies], y, 4 / 60, np.arange(100)) == [0, 1, 2, 3, *range(60, 80)]
 
 
 def test_a_group_penalty_counts_groups():
@@ -115,7 +121,12 @@ def test_classes_and_counts():
     rng = np.random.default_rng(0)
     labels = np.where(y > np.median(y), "yes", "no")
     counts = rng.poisson(np.exp(0.7 * X[:, :4].sum(axis=1)))
-    for stable in select(X, labels, sf.SparseClassifier()), select(X, counts, family="poisson"):
+    amounts = rng.gamma(4, np.exp(0.7 * X[:, :4].sum(axis=1)))
+    for stable in (
+        select(X, labels, sf.SparseClassifier()),
+        select(X, counts, family="poisson"),
+        select(X, amounts, family="gamma"),
+    ):
         assert stable.get_support(indices=True).tolist() == [0, 1, 2, 3]
 
 
@@ -131,8 +142,10 @@ def test_a_factor_with_a_rare_level_goes_through_a_pipeline(kind):
     figure = Figure()
     labels = [text.get_text() for text in selector.plot(figure.subplots()).get_yticklabels()]
     assert set(labels[:5]) == set(selector.summary().index[:5]) and "a_$0$" in labels
-    with pytest.raises(ValueError, match="same order"):
-        selector.transform(frame[frame.columns[::-1]])
+    for columns in frame.columns[::-1], frame.columns[:9]:
+        assert selector.transform(frame[columns]).equals(selector.transform(frame))
+    with pytest.raises(ValueError, match="site"):
+        selector.transform(frame[frame.columns[1:]])
 
 
 @pytest.mark.parametrize(
@@ -146,6 +159,34 @@ def test_subset_models_are_limited_to_the_budget(model):
     stable = select(X, y, model, n_resamples=10)
     assert stable.get_support(indices=True).tolist() == [0, 1, 2, 3]
     assert stable.frequencies_.sum() <= stable.max_selected_ + 1e-9
+
+
+@pytest.mark.parametrize("told", ["the selector", "the model"])
+@pytest.mark.parametrize("cv", [None, RepeatedKFold(n_splits=2, n_repeats=3, random_state=0)])
+def test_a_table_of_counts_gives_what_its_rows_do(told, cv):
+    counts = np.random.default_rng(0).integers(1, 6, 40)
+    outer, inner = ("counts" if told == who else "auto" for who in ("the selector", "the model"))
+    model = sf.SparseRegressor(weight_type=inner)
+    stable = sf.StabilitySelection(model, n_resamples=10, cv=cv, weight_type=outer)
+    expected = stable.fit(X[:40].repeat(counts, axis=0), y[:40].repeat(counts)).frequencies_
+    assert np.array_equal(stable.fit(X[:40], y[:40], counts).frequencies_, expected)
+
+
+def test_the_scale_of_sampling_weights_changes_nothing():
+    weights = np.random.default_rng(0).uniform(1, 3, 200)
+    small, large = (select(X, y, fit={"sample_weight": k * weights}) for k in (1e-3, 1e3))
+    assert np.array_equal(small.frequencies_, large.frequencies_)
+
+
+def test_two_events_reach_both_halves_of_every_split():
+    events = np.arange(200) < 2
+    for model in sf.SparseRegressor(family="poisson"), sf.SparseClassifier():
+        assert select(X, events, model).frequencies_.any()
+
+
+def test_rows_in_another_order_are_refused():
+    with pytest.raises(ValueError, match="order"):
+        select(pd.DataFrame(X), pd.Series(y).iloc[::-1])
 
 
 def test_a_constant_response_selects_nothing():

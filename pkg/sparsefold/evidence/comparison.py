@@ -6,190 +6,238 @@
 __all__ = ['compare']
 
 # %% ../../../nbs/evidence/comparison.ipynb #c218b0d1
-from collections.abc import Callable, Hashable, Mapping
+import warnings
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import product
+from itertools import compress, product
 from time import perf_counter
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.linear_model import PoissonRegressor
-from sklearn.metrics import mean_poisson_deviance, mean_squared_error, zero_one_loss
-from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
+from sklearn.exceptions import UndefinedMetricWarning
+from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils.validation import _num_samples
 
+from .metrics import Metric, Scorings, choose_metrics, family_of
 from sparsefold.evidence.wrappers import (
-    Search,
     WithOffset,
+    fit_by_row,
     innermost,
-    keywords_for,
+    parts,
+    peeled,
+    requesting,
+    searches_without_offset,
+    takes,
     with_declared_levels,
 )
 from ..families.binomial import Binomial
 from ..families.gaussian import Gaussian
 from ..inputs.data import Data, check_data
-from ..inputs.rows import check_length, check_vector
-from ..support.arrays import Floats
+from ..inputs.rows import check_length, check_vector, check_weights
+from ..inputs.tables import as_frame, check_aligned
+from ..models.base import Estimator
+from ..support.arrays import ByRow, Floats, Ints, Seed, TableLike
 from ..support.parallel import parallel_map
 from ..support.text import as_typed
-from ..tuning.folds import Fold, make_folds
-from ..tuning.search import check_scoring
+from ..tuning.folds import Fold, Splits, average_over_folds, make_folds
+from ..tuning.held_out import score_rows
 
 # %% ../../../nbs/evidence/comparison.ipynb #21097e93
-def _mean_and_se(values: Floats, shares: Floats) -> tuple[Floats, Floats]:
-    mean = values @ shares
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return mean, np.sqrt((values - mean[:, None]) ** 2 @ shares / (len(shares) - 1))
-
-
-def _tabulate(errors: Floats, shares: Floats) -> dict[str, Floats]:
-    error, se = _mean_and_se(errors, shares)
-    if np.isnan(error).all():
-        raise ValueError("scoring is undefined on some fold. Use fewer folds or another score.")
-    difference, difference_se = _mean_and_se(errors - errors[np.nanargmin(error)], shares)
+def _paired(errors: Floats, weights: Floats) -> dict[str, Floats]:
+    """Sum up errors that have a row for each fold and a column for each estimator."""
+    error, se = average_over_folds(errors, weights)
+    difference, difference_se = average_over_folds(
+        errors - errors[:, [np.nanargmin(error)]], weights
+    )
     return {"error": error, "se": se, "difference": difference, "difference_se": difference_se}
 
-# %% ../../../nbs/evidence/comparison.ipynb #7f99500b
-def _class_deviance(model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-    y, chances = np.asarray(y), model.predict_proba(X)
-    if isinstance(chances, list):
-        outcomes = zip(chances, y.T, model.classes_, strict=True)
-        right = np.transpose(
-            [(p * (seen[:, None] == known)).sum(axis=1) for p, seen, known in outcomes]
+# %% ../../../nbs/evidence/comparison.ipynb #a3f1d294
+def _tabulate(metrics: list[Metric], scores: Floats, weights: Floats) -> pd.DataFrame:
+    """Lay out scores of shape (folds, estimators, metrics)."""
+    table = pd.DataFrame()
+    for metric, own in zip(metrics, np.moveaxis(scores, -1, 0), strict=True):
+        natural, errors, error_name = metric.read(own)
+        paired = _paired(errors, weights)
+        if table.empty:
+            table = pd.DataFrame(paired)
+            table.attrs["error"] = error_name
+        if len(metrics) > 1 or error_name != metric.name:
+            table[metric.name] = average_over_folds(natural, weights)[0]
+        if len(metrics) > 1:
+            table = table.assign(
+                **{f"{metric.name}_{key}": paired[key] for key in list(paired)[1:]}
+            )
+    return table
+
+# %% ../../../nbs/evidence/comparison.ipynb #8ed1f2fc
+def _row_numbers(table: TableLike) -> Ints:
+    """Number the distinct rows of a table of any content."""
+    if sparse.issparse(table):
+        table = table @ np.random.default_rng(0).random(table.shape[1])
+    if (frame := as_frame(table)) is None:
+        frame = pd.DataFrame(np.reshape(table, (len(table), -1)))
+    return pd.factorize(pd.util.hash_pandas_object(frame, index=False))[0]
+
+
+def _check_response(y: TableLike, n_rows: int, classify: bool) -> TableLike:
+    """Return `y` as an array, unless it is a frame of several outcomes, whose names may matter."""
+    if y is None:
+        raise ValueError("compare needs y, but it is None.")
+    values = y.toarray() if sparse.issparse(y) else np.atleast_1d(y)
+    if check_length("y", values, n_rows).size == n_rows:
+        values = values.ravel() if classify else check_vector("y", values)
+    if pd.isna(values).any():
+        raise ValueError(
+            f"y has a missing (NaN) value in row {np.argwhere(pd.isna(values))[0, 0]}."
         )
-    elif y.ndim == 2:
-        right = np.where(y == 1, chances, 1 - chances)
-    else:
-        right = (chances * (y[:, None] == model.classes_)).sum(axis=1, keepdims=True)
-    return np.average(-2 * np.log(np.maximum(right, 1e-15)).sum(axis=1), weights=sample_weight)
+    return y if values.ndim == 2 and isinstance(y, pd.DataFrame) else values
 
 
-def _of_predictions(metric: Callable, model: Any, X: Any, y: Any, **weights: Any) -> float:
-    return metric(y, model.predict(X), **weights)
+def _data_to_split(
+    models: list[BaseEstimator], X: TableLike, y: TableLike, weight_type: str, by_row: dict
+) -> Data:
+    patterns = _row_numbers(X) if "sample_weight" in by_row else np.zeros(len(y))
+    data = check_data(
+        patterns[:, None], _row_numbers(y), Gaussian(), weight_type=weight_type, **by_row
+    )
+    if is_classifier(models[0]):
+        if y.ndim == 1:
+            classes, codes = np.unique(y, return_inverse=True)
+            return replace(data, y=codes, classes=classes, family=Binomial())
+        codes = np.column_stack([pd.factorize(column, sort=True)[0] for column in np.asarray(y).T])
+        return replace(data, y=codes, family=Binomial())
+    if y.ndim == 2:
+        return data
+    family = max(map(family_of, models), key=lambda family: family.strata(y).size)
+    return replace(data, y=family.encode(y)[0], family=family)
+
+# %% ../../../nbs/evidence/comparison.ipynb #55624b6d
+def _declared_weight_type(models: list[BaseEstimator]) -> str:
+    declared = {part.weight_type for part in parts(models) if isinstance(part, Estimator)} - {
+        "auto"
+    }
+    return declared.pop() if len(declared) == 1 else "auto"
 
 
-def _negated(scorer: Callable, *arguments: Any, **weights: Any) -> float:
-    return -scorer(*arguments, **weights)
+def _declare_weight_type(models: list[BaseEstimator], data: Data) -> None:
+    if data.weighting.counted and not data.weighting.divisible:
+        return  # the counts of a resample, whose copies of a row must stay together
+    for part in parts(models):
+        if isinstance(part, Estimator) and part.weight_type == "auto":
+            part.weight_type = data.weight_type
+
+# %% ../../../nbs/evidence/comparison.ipynb #b67b8c8b
+class _Entrant(NamedTuple):
+    name: Hashable
+    estimator: BaseEstimator
+    X: TableLike
 
 
-def _suits_counts(model: Any) -> bool:
-    options = [getattr(model, name, None) for name in ("family", "loss", "criterion")]
-    return "poisson" in options or isinstance(model, PoissonRegressor)
-
-
-def _choose_error(estimators: list, scoring: Any) -> tuple[str, Callable]:
-    if (scorer := check_scoring(scoring)) is not None:
-        return f"minus {scoring if isinstance(scoring, str) else 'the score'}", partial(
-            _negated, scorer
-        )
-    if is_classifier(estimators[0]):
-        if all(hasattr(estimator, "predict_proba") for estimator in estimators):
-            return "mean deviance", _class_deviance
-        return "share misclassified", partial(_of_predictions, zero_one_loss)
-    models = [m for m in map(innermost, estimators) if not isinstance(m, DummyRegressor)]
-    if models and all(map(_suits_counts, models)):
-        return "mean Poisson deviance", partial(_of_predictions, mean_poisson_deviance)
-    return "mean squared error", partial(_of_predictions, mean_squared_error)
-
-
-def _size(model: Any) -> float:
+def _size(model: BaseEstimator) -> float:
     if isinstance(model, DummyClassifier | DummyRegressor):
         return 0
-    if hasattr(model, "structure_"):
-        return (model.structure_ != "zero").sum()
+    if hasattr(model, "record_"):
+        return np.count_nonzero(model.record_.strengths())
     return (model.coef_ != 0).sum() if hasattr(model, "coef_") else np.nan
 
-# %% ../../../nbs/evidence/comparison.ipynb #a7a560dd
+
 @dataclass(frozen=True)
 class _Contest:
     """What every fit shares. `by_row` holds the weights, offset and row groups, if given."""
 
-    y: Any
+    y: TableLike
     by_row: dict[str, np.ndarray]
-    error: Callable
+    divides_counts: bool
+    metrics: list[Metric]
 
-    def run(self, task: tuple[tuple[Hashable, Any, Any], Fold]) -> tuple[float, float, float]:
-        """Fit one estimator on one fold; return its error, size and time."""
-        (name, estimator, X), (number, train, test, *_) = task
-        given = {
-            key: values[train]
-            for role, values in self.by_row.items()
-            for key in keywords_for(estimator, role)
-        }
-        held_out = {role: values[test] for role, values in self.by_row.items()}
-        weights = {role: values for role, values in held_out.items() if role == "sample_weight"}
-        model, X_train, y_train = clone(estimator), _safe_indexing(X, train), self.y[train]
+    def run(self, task: tuple[Fold, _Entrant]) -> list[float]:
+        """Fit one estimator on one fold; return its size, its time and its scores."""
+        fold, (name, estimator, X) = task
         try:
             start = perf_counter()
-            model.fit(X_train, y_train, **given)
+            model = fit_by_row(clone(estimator), *self._take(X, fold.train, fold.train_weights))
             seconds = perf_counter() - start
-            judged = WithOffset(model, held_out["offset"]) if "offset" in held_out else model
-            error = self.error(judged, _safe_indexing(X, test), self.y[test], **weights)
+            scores = self._score(model, *self._take(X, fold.test, fold.test_weights))
         except Exception as failure:
-            failure.add_note(f"This arose in estimator {name!r}, on outer fold {number}.")
+            failure.add_note(f"This arose in estimator {name!r}, on outer fold {fold.number}.")
             raise
-        return error, _size(innermost(model)), seconds
+        return [_size(innermost(model)), seconds, *scores]
+
+    def _take(self, X: TableLike, rows: Ints, counts: Floats) -> tuple[TableLike, TableLike, dict]:
+        by_row = {role: values[rows] for role, values in self.by_row.items()}
+        if self.divides_counts:
+            by_row["sample_weight"] = counts
+        return _safe_indexing(X, rows), _safe_indexing(self.y, rows), by_row
+
+    def _score(self, model: BaseEstimator, X: TableLike, y: TableLike, by_row: dict) -> list[float]:
+        if "offset" in by_row:
+            model, X = peeled(model, X)
+            model = WithOffset(model, by_row["offset"])
+        weights = {role: by_row[role] for role in by_row.keys() & {"sample_weight"}}
+        with warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning):
+            return [score_rows(metric.scorer, model, X, y, **weights) for metric in self.metrics]
+
+# %% ../../../nbs/evidence/comparison.ipynb #1b23d083
+_DWARFS = 10  # times the median over folds
+_RANGES_AWAY = 2
 
 
-def _check_estimators(estimators: Any, roles: list[str]) -> None:
-    if not isinstance(estimators, Mapping) or not estimators:
-        raise TypeError("estimators must be a dict from names to estimators, and not empty.")
-    for name, estimator in estimators.items():
-        if isinstance(estimator, type) or not (
-            hasattr(estimator, "fit") and hasattr(estimator, "predict")
-        ):
-            raise TypeError(
-                f"estimators[{name!r}] must be an estimator that predicts; got {estimator!r}. "
-                "Put a selector in a Pipeline, before a model."
+def _warn_of_wild_value(X: TableLike, folds: list[Fold], errors: Floats) -> None:
+    dwarfing = (errors > _DWARFS * np.median(errors, axis=0)).any(axis=1)
+    if sparse.issparse(X) or np.ndim(X) != 2 or not dwarfing.any():
+        return
+    frame = as_frame(X)
+    numbers = (pd.DataFrame(X) if frame is None else frame).select_dtypes("number").astype(float)
+    for fold in compress(folds, dwarfing):
+        train, test = numbers.iloc[fold.train], numbers.iloc[fold.test]
+        low, high = train.min(), train.max()
+        away = (test - test.clip(low, high, axis=1)).abs() / (high - low).where(high > low)
+        for row, j in np.argwhere(away.to_numpy() > _RANGES_AWAY)[:1]:
+            warnings.warn(
+                f"X's column {test.columns[j]!r} is {test.iat[row, j]:g} in row {fold.test[row]}, "
+                "far outside the other folds, and its fold decides the comparison. If it is a "
+                "mistake or a code for missing, correct it or drop the row.",
+                stacklevel=3,
             )
-        for role in {"sample_weight", "offset"}.intersection(roles):
-            if not keywords_for(innermost(estimator), role):
-                raise TypeError(
-                    f"estimators[{name!r}] takes no {role}. Leave out one or the other."
-                )
-        last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-        if "offset" in roles and isinstance(last, Search):
-            raise TypeError(
-                f"estimators[{name!r}] is a search, so it needs offset_column, not offset."
-            )
-    if len(set(map(is_classifier, estimators.values()))) > 1:
-        raise TypeError("estimators mixes classifiers and regressors, whose errors do not compare.")
 
-
-def _check_rows(n_rows: int, y: Any, classify: bool, by_row: dict) -> tuple[np.ndarray, Data]:
-    """Check all but X, which is each estimator's own affair; return y, and the data to split."""
-    if y is None:
-        raise ValueError("compare needs y, but it is None.")
-    if np.ndim(y) == 1 and not classify:
-        y = check_vector("y", y)
-    y = check_length("y", np.asarray(y), n_rows)
-    y = y[:, 0] if y.shape[1:] == (1,) and not classify else y
-    if pd.isna(y).any():
-        raise ValueError(f"y has a missing (NaN) value in row {np.argwhere(pd.isna(y))[0, 0]}.")
-    rows = check_data(np.zeros((n_rows, 1)), np.zeros(n_rows), Gaussian(), **by_row)
-    if classify and y.size == n_rows:
-        classes, codes = np.unique(y.ravel(), return_inverse=True)
-        return y, replace(rows, y=codes.astype(float), classes=classes, family=Binomial())
-    return y, rows
+# %% ../../../nbs/evidence/comparison.ipynb #59ee3164
+def _check_estimator(name: Hashable, estimator: object, by_row: dict) -> BaseEstimator:
+    """Return a copy that is ready to be given the arguments `by_row`."""
+    which = f"estimators[{name!r}]"
+    if isinstance(estimator, type) or not (
+        hasattr(estimator, "fit") and hasattr(estimator, "predict")
+    ):
+        raise TypeError(
+            f"{which} must be an estimator that predicts; got {estimator!r}. "
+            "Put a selector in a Pipeline, before a model."
+        )
+    copy = requesting(estimator)
+    for role in by_row.keys() - {"cv_groups"}:
+        if not (takes(innermost(copy), role) and takes(copy, role)):
+            raise TypeError(f"{which} takes no {role}. Leave out one or the other.")
+    if "offset" in by_row and searches_without_offset(copy):
+        raise TypeError(f"{which} is a search whose scoring takes no offset. Use offset_column.")
+    return copy
 
 # %% ../../../nbs/evidence/comparison.ipynb #233eee43
 def compare(
-    estimators: Mapping[Any, Any],
-    X: Any,
-    y: Any,
+    estimators: Mapping[Hashable, BaseEstimator],
+    X: TableLike,
+    y: ArrayLike,
     *,
-    cv: Any = 10,
-    cv_groups: Any = None,
-    scoring: Any = None,
-    sample_weight: Any = None,
-    offset: Any = None,
+    cv: Splits = 10,
+    cv_groups: ByRow = None,
+    scoring: Scorings = None,
+    sample_weight: ByRow = None,
+    weight_type: str = "auto",
+    offset: ByRow = None,
     n_jobs: int | None = None,
-    random_state: Any = 0,
+    random_state: Seed = 0,
 ) -> pd.DataFrame:
     """Estimate each estimator's error on new rows, by cross-validating its whole fit.
 
@@ -202,11 +250,13 @@ def compare(
     cv : int, splitter or list of splits
         The outer folds. A count shuffles, and stratifies classes.
     cv_groups : array of shape (n,), optional
-        Labels of rows that must share a fold, also within estimators that take `cv_groups`.
-    scoring : str or callable, optional
-        A scikit-learn score; the error is its negative. The default is the mean deviance.
+        Labels of rows that must share a fold, also in each model or splitter that takes them.
+    scoring : str, callable, or a list or dict of them, optional
+        scikit-learn scores. None, alone or among them, is the mean deviance.
     sample_weight, offset : array of shape (n,), optional
         Used both to fit and to judge. Every estimator must accept them.
+    weight_type : {"auto", "counts", "sampling"}, default "auto"
+        What the weights are, as in `fit_path`. Counts are divided among the folds.
     n_jobs : int, optional
         The number of worker processes.
     random_state : int
@@ -216,27 +266,39 @@ def compare(
     -------
     DataFrame
         A row an estimator: `error` and its `se`; the paired `difference` from the least error and
-        its `difference_se`; `size`, the mean number of non-zero coefficients (of kept predictors,
-        for varying coefficients); and the median `seconds` a fit. `attrs["error"]` names the error.
+        its `difference_se`; `size`, the mean number of effects selected; and the median `seconds`
+        a fit. `attrs["error"]` names the error: the first metric if it is a loss, and else 1 minus
+        it. A score such as `roc_auc` also has a column of its own. With several metrics each has
+        one, and others that end in `_se`, `_difference` and `_difference_se`.
     """
+    if not isinstance(estimators, Mapping) or not estimators:
+        raise TypeError("estimators must be a dict from names to estimators, and not empty.")
     given = {"sample_weight": sample_weight, "offset": offset, "cv_groups": cv_groups}
     given = {role: values for role, values in given.items() if values is not None}
-    _check_estimators(estimators, list(given))
-    models, X = list(estimators.values()), sparse.csr_array(X) if sparse.issparse(X) else X
-    y, rows = _check_rows(
-        X.shape[0] if hasattr(X, "shape") else len(X), y, is_classifier(models[0]), given
-    )
-    checked = {"sample_weight": rows.weights, "offset": rows.offset, "cv_groups": rows.cv_groups}
-    folds, (measure, error) = make_folds(cv, rows, random_state), _choose_error(models, scoring)
-    contest = _Contest(y, {role: np.asarray(checked[role]) for role in given}, error)
-    entrants = [(name, model, with_declared_levels(X, model)) for name, model in estimators.items()]
-    tasks = [(entrant, fold) for fold, entrant in product(folds, entrants)]
+    models = [_check_estimator(name, estimator, given) for name, estimator in estimators.items()]
+    if len(set(map(is_classifier, models))) > 1:
+        raise TypeError("estimators mixes classifiers and regressors, whose errors do not compare.")
+    metrics = choose_metrics(models, scoring)
+
+    check_aligned(X, y=y, **given)
+    (X,) = indexable(X)
+    y = _check_response(y, _num_samples(X), is_classifier(models[0]))
+    weight_type = _declared_weight_type(models) if weight_type == "auto" else weight_type
+    data = _data_to_split(models, X, y, weight_type, given)
+    _declare_weight_type(models, data)
+    folds = make_folds(cv, data, random_state)
+
+    weights = check_weights(sample_weight, data.shape[0])  # on the user's scale, unlike data's
+    checked = {"sample_weight": weights, "offset": data.offset, "cv_groups": data.cv_groups}
+    by_row = {role: np.asarray(checked[role]) for role in given}
+    contest = _Contest(y, by_row, data.weighting.divisible, metrics)
+    named = zip(estimators, models, strict=True)
+    entrants = [_Entrant(name, model, with_declared_levels(X, model)) for name, model in named]
+    tasks = list(product(folds, entrants))
     found = list(parallel_map(contest.run, tasks, n_jobs=n_jobs, description="Fits"))
-    errors, sizes, seconds = np.reshape(found, (len(folds), len(models), 3)).T
-    shares = np.array([rows.weights[fold.test].sum() for fold in folds])
-    table = pd.DataFrame(
-        _tabulate(errors, shares / shares.sum()),
-        pd.Index(estimators, name="estimator", tupleize_cols=False),
-    ).assign(size=sizes.mean(axis=1), seconds=np.median(seconds, axis=1))
-    table.attrs["error"] = measure
-    return as_typed(table)
+
+    sizes, seconds, scores = np.split(np.reshape(found, (len(folds), len(models), -1)), [1, 2], -1)
+    _warn_of_wild_value(X, folds, metrics[0].read(scores[..., 0])[1])
+    table = _tabulate(metrics, scores, np.array([fold.test_weights.sum() for fold in folds]))
+    table = table.assign(size=sizes.mean(axis=0), seconds=np.median(seconds, axis=0))
+    return as_typed(table.set_axis(pd.Index(estimators, name="estimator", tupleize_cols=False)))

@@ -8,34 +8,34 @@ __all__ = ['StabilitySelection']
 # %% ../../../nbs/evidence/stability.ipynb #501903af
 from functools import partial
 from numbers import Integral
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import MetaEstimatorMixin
+from numpy.typing import ArrayLike
+from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from .half_samples import Chooser, PathChooser, SubsetChooser
-from ..families.gaussian import Gaussian
+from .half_samples import Chooser, Half, count_allowed
 from ..grouping.base import make_generator
 from ..inputs.data import Data
-from ..inputs.encoding import as_frame
-from ..inputs.family import Family
-from ..models.base import LinearModel, Model
-from ..models.glm.estimators import SparseClassifier, SparseRegressor
-from ..support.arrays import Floats, Ints
+from ..inputs.encoding import locate
+from ..inputs.tables import is_frame, take_columns
+from ..models.base import Estimator, Model, Ranking
+from ..models.record import Panels
+from ..support.arrays import ByRow, Flags, Floats, Ints, Seed, TableLike
 from ..support.drawing import draw_bars, get_axes
 from ..support.options import check_number
 from ..support.parallel import parallel_map
 from ..support.text import as_typed
-from ..tuning.folds import make_folds
+from ..tuning.folds import Splits, make_folds
 
 # %% ../../../nbs/evidence/stability.ipynb #42ae0807
 def _share_allowed(n_candidates: int, expected_false: float, threshold: float) -> float:
     share = min(1.0, (expected_false * (2 * threshold - 1) / max(n_candidates, 1)) ** 0.5)
-    if n_candidates and share * n_candidates < 1 - 1e-9:
+    if n_candidates and not count_allowed(share, n_candidates):
         needed = 1.001 / ((2 * threshold - 1) * n_candidates)
         raise ValueError(
             f"With {n_candidates} feature(s) or group(s) to choose among, the bound lets a "
@@ -44,41 +44,46 @@ def _share_allowed(n_candidates: int, expected_false: float, threshold: float) -
     return share
 
 # %% ../../../nbs/evidence/stability.ipynb #43aa5be4
-def _complementary_halves(data: Data, n_resamples: int, random_state: Any) -> list[Ints]:
-    """Split in two as cross-validation does: classes stratified, and `cv_groups` kept whole."""
+_FEWEST_ROWS = 4  # two a half, or no column varies
+
+
+def _random_halves(data: Data, n_resamples: int, random_state: Seed) -> list[Half]:
     if check_number("n_resamples", n_resamples, 2, integer=True) % 2:
         raise ValueError(f"n_resamples must be even, as halves come in pairs; got {n_resamples}.")
-    if (n_rows := np.count_nonzero(data.weights)) < 4:
+    if (n_rows := np.count_nonzero(data.weights)) < _FEWEST_ROWS:
         raise ValueError(f"X has {n_rows} sample(s), too few to split in halves.")
     rng = make_generator(random_state)
     try:
-        return [fold.test for _ in range(n_resamples // 2) for fold in make_folds(2, data, rng)]
+        folds = [fold for _ in range(n_resamples // 2) for fold in make_folds(2, data, rng)]
     except ValueError as error:
         cause = str(error).removeprefix("Cannot cross-validate: ").split(". ")[0]
         raise ValueError(f"Cannot split the rows into two usable halves: {cause}.") from None
+    return [Half(fold.test, fold.test_weights) for fold in folds]
 
 
-def _given_halves(cv: Any, data: Data) -> list[Ints]:
+def _given_halves(cv: Splits, data: Data, random_state: Seed) -> list[Half]:
     if isinstance(cv, Integral):
         raise TypeError("cv must be a splitter or a list of splits. For a count, set n_resamples.")
-    folds = make_folds(cv, data, None)
-    for number, train, test, *_ in folds:
-        if np.isin(test, train).any():
+    halves = []
+    for number, train, test, train_weights, test_weights in make_folds(cv, data, random_state):
+        used = np.bincount(np.r_[train, test], np.r_[train_weights, test_weights], data.shape[0])
+        if (used > data.weights).any():
             raise ValueError(f"Split {number} of cv has a row on both sides.")
         data.family.check_support(data.y[test], data.classes, f"one side of split {number}")
-    return [rows for fold in folds for rows in (fold.train, fold.test)]
+        halves += [Half(train, train_weights), Half(test, test_weights)]
+    return halves
 
-# %% ../../../nbs/evidence/stability.ipynb #fb1c93f7
-def _family_and_chooser(estimator: Any) -> tuple[Family, type[PathChooser | SubsetChooser]]:
-    if isinstance(estimator, SparseRegressor | SparseClassifier):
-        return estimator.get_family(), PathChooser
-    if isinstance(estimator, LinearModel) and hasattr(estimator, "max_features"):
-        return Gaussian(), SubsetChooser
-    raise TypeError(
+# %% ../../../nbs/evidence/stability.ipynb #69db6951
+def _refusal(estimator: object) -> TypeError:
+    return TypeError(
         "StabilitySelection must limit how many predictors are selected, which it can do for "
         "SparseRegressor, SparseClassifier, BestSubsetRegressor and FusionGroupRegressor; got "
         f"{estimator!r}. For a lasso, an elastic net or VISA's first stage, use SparseRegressor."
     )
+
+
+def _fitted_names(estimator: Estimator) -> list[str]:
+    return [name for name in vars(estimator) if name.endswith("_")]
 
 
 def _frequencies(chosen: list[Ints], labels: Ints) -> Floats:
@@ -87,7 +92,30 @@ def _frequencies(chosen: list[Ints], labels: Ints) -> Floats:
     return np.bincount(found, minlength=labels.max() + 1) / len(chosen)
 
 
-class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Model):
+class _Tally:
+    """How often each encoded column and each group was `chosen`; 1 for the unpenalized."""
+
+    def __init__(self, chooser: Chooser, chosen: list[Ints], names: np.ndarray) -> None:
+        labels, codes, _ = chooser.ranking.grouping
+        always = chooser.ranking.factors == 0
+        own = pd.Series(_frequencies(chosen, np.arange(len(codes))))
+        shared = own.groupby(chooser.twins).transform("max") * chooser.eligible
+        table = {"frequency": np.maximum(shared, always), "group": labels, "twin": chooser.twins}
+        self.columns = pd.DataFrame(table).set_axis(pd.Index(names, name="predictor"))
+        by_group = np.maximum(_frequencies(chosen, codes), np.bincount(codes, ~always) == 0)
+        index = pd.Index(labels[np.unique(codes, return_index=True)[1]], tupleize_cols=False)
+        self.groups = pd.Series(by_group, index.rename("group"), name="frequency")
+
+    def listed(self, least: float) -> pd.DataFrame:
+        """List the columns whose frequency is at least `least`, with twins in one row."""
+        table = self.columns.sort_values("frequency", ascending=False, kind="stable")
+        shown = table[table["frequency"] >= least].drop_duplicates("twin")
+        alike = table.groupby("twin").groups
+        twins = pd.Series([list(alike[twin][1:]) for twin in shown["twin"]], shown.index, object)
+        return as_typed(shown.drop(columns="twin").assign(twins=twins))
+
+# %% ../../../nbs/evidence/stability.ipynb #fb1c93f7
+class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Estimator):
     """Keep the predictors that most half-samples select, with few false ones expected.
 
     Each half-sample selects at most `sqrt(expected_false * (2 * threshold - 1) * p)` of the p
@@ -106,6 +134,8 @@ class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Model):
         The frequency at which a predictor is stable.
     cv : splitter or list of splits, optional
         Pairs of disjoint rows to use in place of the random halves.
+    weight_type : {"auto", "counts", "sampling"}, default "auto"
+        What the weights are, if the estimator's own `weight_type` is not to say.
     n_jobs : int, optional
         The number of threads over half-samples. It does not change the result.
     random_state : int, default 0
@@ -122,78 +152,83 @@ class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Model):
         The number of candidates, and the most that a half-sample may select.
     """
 
-    estimator: Any
-    n_resamples: int
-    expected_false: float
-    threshold: float
-
     def __init__(
         self,
-        estimator: Any,
+        estimator: Model,
         *,
         n_resamples: int = 100,
         expected_false: float = 1,
         threshold: float = 0.75,
-        cv: Any = None,
+        cv: Splits | None = None,
+        weight_type: str = "auto",
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
-        self._store_parameters(locals())
+        self.estimator = estimator
+        self.n_resamples = n_resamples
+        self.expected_false = expected_false
+        self.threshold = threshold
+        self.cv = cv
+        self.weight_type = weight_type
+        self.n_jobs = n_jobs
+        self.random_state = random_state
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, cv_groups: Any = None
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ByRow = None,
+        offset: ByRow = None,
+        cv_groups: ByRow = None,
     ) -> Self:
         """Count the selections. The arguments are those of the estimator's `fit`."""
-        family, kind = _family_and_chooser(self.estimator)
         check_number("expected_false", self.expected_false, ends="()")
-        check_number("threshold", self.threshold, 0.5, 1, ends="(]")
-        column = self.estimator.offset_column
-        reserved = {} if column is None else {"offset_column": column}
-        data = self._check_data(X, y, family, sample_weight, offset, cv_groups, **reserved)
+        self._threshold = check_number("threshold", self.threshold, 0.5, 1, ends="(]")
+        data, ranking = self._rank(X, y, sample_weight, offset, cv_groups)
         if self.cv is None:
-            halves = _complementary_halves(data, self.n_resamples, self.random_state)
+            halves = _random_halves(data, self.n_resamples, self.random_state)
         else:
-            halves = _given_halves(self.cv, data)
-        chooser = kind(self.estimator, data)
+            halves = _given_halves(self.cv, data, self.random_state)
+        chooser = Chooser(data, ranking)
         share = _share_allowed(chooser.n_candidates, self.expected_false, self.threshold)
-        options: dict = {"n_jobs": self.n_jobs, "prefer": "threads", "description": "Half-samples"}
-        chosen = parallel_map(partial(chooser.choose, share), halves, **options)
-        self._count(chooser, list(chosen))
+        choose = partial(chooser.choose, share)
+        chosen = parallel_map(
+            choose, halves, n_jobs=self.n_jobs, prefer="threads", description="Half-samples"
+        )
+        self._layout = data.encoder
+        self._tally = _Tally(chooser, list(chosen), data.encoder.names)
         self.n_candidates_ = chooser.n_candidates
-        self.max_selected_ = int(share * chooser.n_candidates + 1e-9)
+        self.max_selected_ = count_allowed(share, chooser.n_candidates)
+        self.group_frequencies_ = self._tally.groups
+        by_input = self._tally.columns["frequency"].groupby(data.encoder.source).max()
+        self.frequencies_ = by_input.reindex(range(self.n_features_in_), fill_value=1.0).to_numpy()
         return self
 
-    def _count(self, chooser: Chooser, chosen: list[Ints]) -> None:
-        labels, codes, _ = chooser.grouping
-        own = pd.Series(_frequencies(chosen, np.arange(len(codes))))
-        shared = own.groupby(chooser.twins).transform("max") * chooser.eligible
-        table = {
-            "frequency": np.maximum(shared, chooser.always),
-            "group": labels,
-            "twin": chooser.twins,
-        }
-        self._columns = pd.DataFrame(table).set_axis(pd.Index(self.coef_names_, name="predictor"))
-        self._threshold = self.threshold
-        by_input = self._columns["frequency"].groupby(self._encoder.source).max()
-        self.frequencies_ = by_input.reindex(range(self.n_features_in_), fill_value=1.0).to_numpy()
-        only_unpenalized = np.bincount(codes, ~chooser.always) == 0
-        names = pd.Index(
-            labels[np.unique(codes, return_index=True)[1]], name="group", tupleize_cols=False
-        )
-        by_group = np.maximum(_frequencies(chosen, codes), only_unpenalized)
-        self.group_frequencies_ = pd.Series(by_group, names, name="frequency")
+    def _rank(self, X: TableLike, y: ArrayLike, *by_row: ByRow) -> tuple[Data, Ranking]:
+        """Have the estimator check the data, and take over what it notes of their columns."""
+        if not hasattr(self.estimator, "ranking"):
+            raise _refusal(self.estimator)
+        model = clone(self.estimator)
+        if self.weight_type != "auto":
+            model.weight_type = self.weight_type
+        data = model._check_data(X, y, model.get_family(), *by_row)
+        if (ranking := model.ranking(data)) is None:
+            raise _refusal(self.estimator)
+        for name in _fitted_names(self):
+            delattr(self, name)
+        vars(self).update({name: getattr(model, name) for name in _fitted_names(model)})
+        return data, ranking
 
-    def _get_support_mask(self) -> np.ndarray:
+    def _get_support_mask(self) -> Flags:
         check_is_fitted(self)
         return self.frequencies_ >= self._threshold
 
-    def transform(self, X: Any) -> Any:
-        """Keep the stable columns of `X`. A data frame stays one, with its factors."""
-        support = self.get_support()
-        if as_frame(X) is None or self._encoder.columns is None:
+    def transform(self, X: TableLike) -> TableLike:
+        """Keep the stable columns of `X`. A data frame stays one, and is matched by name."""
+        kept = self.get_support(indices=True)
+        if not is_frame(X) or self._layout.columns is None:
             return super().transform(X)
-        self._encoder.check_like_training_frame(as_frame(X))
-        return X.loc[:, support] if isinstance(X, pd.DataFrame) else X[:, np.flatnonzero(support)]
+        return take_columns(X, locate(self._layout, X, kept, type(self).__name__))
 
     def summary(self, *, min_frequency: float | None = None) -> pd.DataFrame:
         """List the stable predictors, or those down to `min_frequency`, the steadiest first.
@@ -205,16 +240,9 @@ class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Model):
         """
         check_is_fitted(self)
         least = self._threshold if min_frequency is None else min_frequency
-        table = self._columns.sort_values("frequency", ascending=False, kind="stable")
-        shown = table[table["frequency"] >= check_number("min_frequency", least)].drop_duplicates(
-            "twin"
-        )
-        alike = table.groupby("twin").groups
-        twins = [list(alike[twin][1:]) for twin in shown["twin"]]
-        listed = pd.Series(twins, shown.index, dtype=object)
-        return as_typed(shown.drop(columns="twin").assign(twins=listed))
+        return self._tally.listed(check_number("min_frequency", least))
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: "Panels | None" = None) -> Panels:
         """Draw the highest frequencies against the threshold; also the groups', if there are any.
 
         `ax` may be one axes or, with groups, a pair. Returns the axes.
@@ -235,7 +263,7 @@ class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Model):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "frequencies_")
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags = get_tags(self.estimator).target_tags
         return tags
