@@ -58,8 +58,8 @@ MODELS = {
     "visa": (sf.VisaRegressor(), "alpha relax ridge rescale"),
     "fusion": (sf.FusionGroupRegressor(), "max_features max_groups fusion threshold groups"),
     "subset": (sf.BestSubsetRegressor(), "max_features"),
-    "varying": (sf.VaryingCoefficientRegressor(), "alpha alpha_varying n_basis refit"),
-    "varying classifier": (sf.VaryingCoefficientClassifier(), "alpha alpha_varying"),
+    "varying": (sf.VaryingCoefficientRegressor(index="t"), "alpha alpha_varying n_basis refit"),
+    "varying classifier": (sf.VaryingCoefficientClassifier(index="t"), "alpha alpha_varying"),
     "bernoulli": (sf.MultivariateBernoulliClassifier(), "alpha max_order refit"),
 }
 
@@ -96,8 +96,11 @@ def test_controls_reach_the_estimator_and_leave_the_model_alone(kind, data):
     [
         (sf.SparseRegressor(), "alpha"),
         (sf.SparseRegressor(criterion="bic"), "alpha"),
+        (sf.SparseRegressor(l1_ratio="auto", criterion="aic"), "alpha"),
         (sf.VisaRegressor(), "relax"),
-        (sf.VaryingCoefficientRegressor(), "alpha_varying"),
+        (sf.VaryingCoefficientRegressor(index="t", refit=False), "alpha"),
+        (sf.VaryingCoefficientRegressor(index="t", refit=True), "alpha"),
+        (sf.VaryingCoefficientRegressor(index="t"), "alpha_varying"),
     ],
 )
 def test_the_error_is_that_of_cross_validating_the_estimator(model, name, data):
@@ -105,6 +108,40 @@ def test_the_error_is_that_of_cross_validating_the_estimator(model, name, data):
     panel.controls[name].index = len(panel.controls[name].options) * 3 // 4
     scores = cross_val_score(panel.estimator, *data, cv=FOLDS, scoring="neg_mean_squared_error")
     assert shown_error(panel) == pytest.approx(-scores.mean(), rel=2e-3)
+
+
+@pytest.mark.parametrize("refit", [False, True, "auto"])
+def test_the_error_of_several_outcomes_is_that_of_the_estimator(refit, data):
+    model = sf.MultivariateBernoulliClassifier(refit=refit, cv=FOLDS)
+    X, Y = data[0], response(model, data[1])
+    panel = sf.explore(model, X, Y)
+    scores = cross_val_score(panel.estimator, X, Y, cv=FOLDS, scoring=type(model).log_likelihood)
+    assert shown_error(panel) == pytest.approx(-2 * scores.mean(), rel=2e-3)
+
+
+def test_a_family_needs_nothing_of_the_explorer(data):
+    X, amounts = data[0], np.exp(data[1] / 3)
+    panel = sf.explore(sf.SparseRegressor(family="gamma", cv=FOLDS), X, amounts)
+    move(panel, penalty="mcp")
+    scores = cross_val_score(
+        panel.estimator, X, amounts, cv=FOLDS, scoring="neg_mean_gamma_deviance"
+    )
+    assert shown_error(panel) == pytest.approx(-scores.mean(), rel=2e-3)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"penalty": "group_exponential"}, {"penalty": "composite_mcp"}, {"l1_ratio": "auto"}],
+)
+def test_the_estimator_refits_to_its_own_list(options):
+    X, y = sf.datasets.load_permeability()
+    groups = sf.HierarchicalGroups().fit(X).labels_ if "penalty" in options else None
+    panel = sf.explore(sf.SparseRegressor(groups=groups, cv=3, **options), X, y)
+    slider = panel.controls["alpha"]
+    for share in 0.1, 0.3, 0.6:
+        slider.index = int(share * len(slider.options))
+        refitted = clone(panel.estimator).fit(X, y)
+        assert np.array_equal(refitted.get_support(), panel.estimator.get_support())
 
 
 def test_weights_offset_and_row_groups_reach_the_fit(data):
@@ -171,8 +208,8 @@ def test_warnings_and_impossible_folds_are_reported_in_the_panel(data):
     X, y = data
     panel = sf.explore(sf.SparseRegressor(), X, y, cv_groups=np.arange(120) % 3)
     assert "Using 3 folds" in panel.text.value
-    panel = sf.explore(sf.SparseRegressor(criterion="bic"), X, y, cv_groups=np.zeros(120))
-    assert "No held-out error" in panel.text.value and "a" in shown_names(panel)
+    panel = sf.explore(sf.SparseClassifier(criterion="bic"), X, y == y.max())
+    assert "No held-out error" in panel.text.value and panel.estimator.alpha_ > 0
 
 
 @pytest.mark.parametrize(
@@ -204,6 +241,8 @@ def test_bad_input_raises_at_once(data):
         sf.explore(Lasso(), X, y)
     with pytest.raises(ValueError, match="119 rows"):
         sf.explore(sf.SparseRegressor(), X, y[1:])
+    with pytest.raises(ValueError, match="order"):
+        sf.explore(sf.SparseRegressor(), X, pd.Series(y).iloc[::-1])
     with pytest.raises(TypeError, match="takes no offset"):
         sf.explore(sf.MultivariateBernoulliClassifier(), X, y > 0, offset=y)
 

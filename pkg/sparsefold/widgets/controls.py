@@ -6,11 +6,11 @@
 __all__ = ['Control', 'in_order', 'penalty_menu', 'penalty_choices', 'Options']
 
 # %% ../../../nbs/widgets/controls.ipynb #75b3fd4b
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from copy import copy
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -23,9 +23,7 @@ from ..grouping.distances import METRICS
 from ..grouping.hierarchical import HierarchicalGroups
 from ..grouping.kmodes import KModesGroups
 from ..grouping.trees import LINKAGES
-from ..models.bernoulli.estimator import MultivariateBernoulliClassifier
-from ..models.bernoulli.search import BernoulliTuner
-from ..tuning.search import CRITERIA
+from ..models.base import Estimator
 
 # %% ../../../nbs/widgets/controls.ipynb #df18dbf8
 class Control(NamedTuple):
@@ -33,7 +31,7 @@ class Control(NamedTuple):
 
     name: str
     choices: tuple
-    value: Any
+    value: Hashable
 
 
 def in_order(values: Iterable) -> tuple:
@@ -47,7 +45,7 @@ _TENTHS = tuple(k / 10 for k in range(1, 11))
 _LADDER = 0.0, 0.01, 0.05, *_TENTHS, 1.1, 1.25, 1.5, 2.0, 2.1, 2.5, 3.0, 4.0, 5.0, 10.0, 30.0, 100.0
 
 
-def penalty_menu(base: Any = Penalty) -> dict[str, Penalty]:
+def penalty_menu(base: type = Penalty) -> dict[str, Penalty]:
     """Return the default penalty of each name."""
     menu = {}
     for kind in base.__subclasses__():
@@ -58,7 +56,7 @@ def penalty_menu(base: Any = Penalty) -> dict[str, Penalty]:
     return dict(sorted(menu.items()))
 
 
-def _accepts(penalty: Penalty, name: str, value: Any) -> bool:
+def _accepts(penalty: Penalty, name: str, value: float) -> bool:
     try:
         copy(penalty).set_params(**{name: value}).settings(np.full(1, 2), np.zeros(1, np.int64))
     except (TypeError, ValueError):
@@ -78,83 +76,96 @@ def penalty_choices(penalty: Penalty, name: str) -> tuple:
     ]
     return in_order([value, *(rung for rung in rungs if _accepts(penalty, name, rung))])
 
-# %% ../../../nbs/widgets/controls.ipynb #c0ef42a6
+# %% ../../../nbs/widgets/controls.ipynb #dd14145f
 _OFF = "off"  # stands for None, which a widget takes to mean that nothing is chosen
 _COUNTS = 2, 3, 5, 8, 10, 15, 20, 30, 50, 75, 100, 150, 200, 300, 500, 1000
-_CHOICES: dict[str, tuple] = {
-    "l1_ratio": (0.01, 0.05, *_TENTHS),
-    "groups__n_groups": ("auto", *_COUNTS),
-    "groups__threshold": _TENTHS,
-    "groups__metric": METRICS,
-    "groups__linkage": LINKAGES,
-    "groups__concentration": (0.01, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0),
-    "n_basis": ("auto", *range(2, 13)),
-    "max_order": (),
-    "rescale": (False, True),
-    "align_signs": (False, True),
-    "refit": (False, True),
-    "expected_false": (0.1, 0.2, 0.5, 1, 2, 5, 10),
-    "threshold": (0.55, 0.6, 0.7, 0.75, 0.8, 0.9, 1.0),
-    "criterion": CRITERIA,
+_GROUPERS = {
+    "hierarchical": HierarchicalGroups,
+    "k-modes": KModesGroups,
+    "Bayesian": BayesianGroups,
+    "correlation": CorrelationGroups,
 }
-_TUNED = "alpha", "alpha_varying", "relax", "ridge", "max_features", "max_groups", "fusion"
 
 
-def _grouping_menu(model: Any, binary: bool) -> tuple[dict[str, Any], str]:
-    """Return the clusterings by label, with the model's own among them, and that one's label."""
-    given = model.groups
-    menu = {
-        "by threshold" if hasattr(model, "fusion") else "none": None,
-        "hierarchical": HierarchicalGroups(metric="jaccard" if binary else "correlation"),
-        "k-modes": KModesGroups(),
-        "Bayesian": BayesianGroups(),
-        "correlation": CorrelationGroups(),
+def _choices_for(fitted: Estimator) -> dict[str, tuple]:
+    """Return the values to offer for each option, in the order of the panel."""
+    return {
+        "l1_ratio": (0.01, 0.05, *_TENTHS),
+        "groups": (),
+        "groups__n_groups": ("auto", *(n for n in _COUNTS if n <= fitted.n_features_in_)),
+        "groups__threshold": _TENTHS,
+        "groups__metric": ("auto", *METRICS),
+        "groups__linkage": LINKAGES,
+        "groups__concentration": (0.01, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0),
+        "n_basis": tuple(range(2, 13)),
+        "max_order": tuple(range(1, len(getattr(fitted, "outcome_names_", ())) + 1)),
+        **dict.fromkeys(["rescale", "align_signs", "refit"], (False, True)),
+        "expected_false": (0.1, 0.2, 0.5, 1, 2, 5, 10),
+        "threshold": (0.55, 0.6, 0.7, 0.75, 0.8, 0.9, 1.0),
+        "criterion": getattr(fitted, "criteria", ()),
     }
-    label = next((key for key, kind in menu.items() if type(kind) is type(given)), "as given")
-    return menu | {label: given}, label
 
 
+def _tuned(model: Estimator) -> tuple[str, ...]:
+    return getattr(model, "tuned_parameters", tuple)()  # a selector tunes nothing
+
+
+def _settled(fitted: Estimator, options: list[str]) -> dict[str, Hashable]:
+    given = {name: getattr(fitted, name) for name in options if name not in _tuned(fitted)}
+    left_open = [name for name, value in given.items() if np.ndim(value) or value == "auto"]
+    return {name: getattr(fitted, f"{name}_") for name in left_open if hasattr(fitted, f"{name}_")}
+
+# %% ../../../nbs/widgets/controls.ipynb #c0ef42a6
 class Options:
-    """The parameters that a model does not tune, given a `fitted` one and whether X is `binary`."""
+    """The parameters that a model does not tune, given a `fitted` one."""
 
-    def __init__(self, model: Any, fitted: Any, binary: bool) -> None:
-        self.model, self._fitted = clone(model), fitted
-        self._menus: dict[str, dict[str, Any]] = {}
-        self._picked: dict[str, str] = {}
+    def __init__(self, model: Estimator, fitted: Estimator) -> None:
+        self.model, self._offered = clone(model), _choices_for(fitted)
+        self._menus: dict[str, dict[Hashable, object]] = {}
+        self._picked: dict[str, Hashable] = {}
         self._choices: dict[tuple, tuple] = {}
-        if hasattr(model, "penalty"):
-            self.model.penalty = own = get_penalty(self.model.penalty)
-            self._menus["penalty"] = penalty_menu() | {own.name: own}
-            self._picked["penalty"] = own.name
-        if hasattr(model, "groups"):
-            self._menus["groups"], self._picked["groups"] = _grouping_menu(self.model, binary)
+        self._tunable = _tuned(model)
+        given = self.model.get_params(deep=False)
+        self.settled = _settled(fitted, [name for name in given if self._offered.get(name)])
+        self.model.set_params(**self.settled)
+        if "penalty" in given:
+            self.model.penalty = own = get_penalty(given["penalty"])
+            self._add_menu("penalty", penalty_menu(), own.name, own)
+        if "groups" in given:
+            self._add_groupers(given["groups"])
+
+    def _add_menu(self, name: str, menu: dict, label: str, own: object) -> None:
+        self._menus[name], self._picked[name] = menu | {label: own}, label
+
+    def _add_groupers(self, own: object) -> None:
+        self._tunable = _tuned(clone(self.model).set_params(groups=None))
+        grouped = _tuned(clone(self.model).set_params(groups=HierarchicalGroups()))
+        no_groups = next((f"by {name}" for name in self._tunable if name not in grouped), "none")
+        menu = {no_groups: None} | {label: kind() for label, kind in _GROUPERS.items()}
+        label = next((key for key, one in menu.items() if type(one) is type(own)), "as given")
+        self._add_menu("groups", menu, label, own)
 
     @property
-    def tuned(self) -> list[str]:
-        """The parameters that the model's criterion can choose."""
-        names = [name for name in _TUNED if hasattr(self.model, name)]
-        return names + ["threshold"] * ("fusion" in names and self.model.groups is None)
+    def tuned(self) -> tuple[str, ...]:
+        """The parameters that the model's criterion chooses."""
+        return _tuned(self.model)
 
-    def _idle(self) -> dict[str, Any]:
+    def _idle(self) -> dict[str, object]:
         """Return the defaults of the parameters that the other choices leave no use for."""
-        model = self.model
-        idle: dict[str, Any] = {}
-        if hasattr(model, "penalty") and model.penalty.scope != "group":
+        idle: dict[str, object] = {name: "auto" for name in self._tunable if name not in self.tuned}
+        if "penalty" in self._menus and self.model.penalty.scope != "group":
             idle["groups"] = None
-        if hasattr(model, "fusion") and model.groups is not None:
-            idle["threshold"] = "auto"
         return idle
 
     def controls(self) -> list[Control]:
         """List the options that matter under the current choices."""
         values, hidden = self.model.get_params(), [*self._idle(), *self.tuned]
-        own = [name for name in values if name.startswith("penalty__")]
-        offered = {"penalty": (), **dict.fromkeys(own), "l1_ratio": (), "groups": (), **_CHOICES}
-        names = [name for name in offered if name in values and name.split("__")[0] not in hidden]
-        controls = [self._control(name, values[name]) for name in names]
-        return [control for control in controls if control.choices]
+        names = [name for name in values if name.startswith("penalty__")]
+        names = [name for name in ("penalty", *names, *self._offered) if name in values]
+        shown = [self._control(n, values[n]) for n in names if n.split("__")[0] not in hidden]
+        return [control for control in shown if control.choices]
 
-    def _control(self, name: str, value: Any) -> Control:
+    def _control(self, name: str, value: Hashable) -> Control:
         if name in self._menus:
             return Control(name, tuple(self._menus[name]), self._picked[name])
         value = _OFF if value is None else value
@@ -164,32 +175,24 @@ class Options:
             self._choices[key] = self._make_choices(name, value)
         return Control(name, self._choices[key], value)
 
-    def _make_choices(self, name: str, value: Any) -> tuple:
+    def _make_choices(self, name: str, value: Hashable) -> tuple:
         if name.startswith("penalty__"):
             return penalty_choices(self.model.penalty, name.removeprefix("penalty__"))
-        choices = _CHOICES[name]
-        if name == "criterion" and isinstance(self.model, MultivariateBernoulliClassifier):
-            choices = BernoulliTuner.offered
-        if name == "groups__n_groups":
-            choices = "auto", *(count for count in _COUNTS if count <= self._fitted.n_features_in_)
-        if name == "max_order":
-            choices = tuple(range(1, len(self._fitted.outcome_names_) + 1))
-        if name == "groups__threshold" and hasattr(self.model.groups, "n_groups"):
-            choices = _OFF, *choices
-        return in_order([*choices, value])
+        optional = name == "groups__threshold" and hasattr(self.model.groups, "n_groups")
+        return in_order([*([_OFF] if optional else []), *self._offered[name], value])
 
-    def change(self, name: str, value: Any) -> None:
+    def change(self, name: str, value: Hashable) -> None:
         """Set one option to one of its choices."""
         if name in self._menus:
             self._picked[name] = value
             self.model.set_params(**{name: self._menus[name][value]})
             return
         cuts = {"groups__n_groups": "auto", "groups__threshold": None}
-        if name in cuts and isinstance(self.model.groups, HierarchicalGroups):
+        if name in cuts and cuts.keys() <= self.model.get_params().keys():
             self.model.set_params(**cuts)  # a tree is cut by a count or a height, not by both
         self.model.set_params(**{name: None if value == _OFF else value})
 
-    def build(self, **changes: Any) -> Any:
+    def build(self, **changes: object) -> Estimator:
         """Return a new estimator with these options and `changes`."""
         model = clone(self.model).set_params(**self._idle() | changes)
         if not getattr(model, "criterion", "cv").startswith("cv"):

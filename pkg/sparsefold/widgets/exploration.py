@@ -7,79 +7,57 @@ __all__ = ['View', 'Exploration']
 
 # %% ../../../nbs/widgets/exploration.ipynb #328fcb1c
 import warnings
-from copy import copy
+from collections.abc import Hashable
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ..inputs.data import check_predictors
+from ..models.base import Estimator, Model
 from .controls import Control, Options, in_order
 
-# %% ../../../nbs/widgets/exploration.ipynb #ed89fd7d
-_REMEMBERED = 64
+# %% ../../../nbs/widgets/exploration.ipynb #911f879f
 _MOST_STOPS = {"alpha_varying": 30}  # its search follows rays, which share few values
+
+
+def _stops(search: Model, name: str, value: float) -> tuple:
+    searched = np.unique(search.tuning_[name])
+    step = int(np.ceil(len(searched) / _MOST_STOPS.get(name, len(searched))))
+    return in_order([*searched[::step].tolist(), value])
+
+# %% ../../../nbs/widgets/exploration.ipynb #fd7b490f
+_REMEMBERED = 64
 
 
 class View(NamedTuple):
     """A fit, the held-out errors along the slider `axis` if there are any, and the warnings."""
 
-    model: Any
+    model: Estimator
     axis: str | None
     errors: pd.DataFrame | None
     notes: list[str]
 
 
-def _fit_quietly(model: Any, arguments: dict[str, Any]) -> tuple[Any, list[str]]:
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+def _fit_quietly(model: Estimator, arguments: dict) -> tuple[Estimator, list[str]]:
+    with warnings.catch_warnings(record=True, action="always") as caught:
         model.fit(**arguments)
     return model, [str(warning.message) for warning in caught]
 
 
-def _chosen(model: Any, name: str) -> Any:
-    return np.asarray(getattr(model, f"{name}_")).item()
-
-
-def _was_searched(model: Any, name: str) -> bool:
-    given = getattr(model, name, 0)
-    return bool(np.ndim(given)) or (name == "l1_ratio" and given == "auto")
-
-
-def _is_number(given: Any) -> bool:
-    return not isinstance(given, str) and len(np.unique(given)) == 1
-
-
-def _stops(table: pd.DataFrame, name: str, value: float) -> tuple:
-    searched = np.unique(table[name])
-    step = -(-len(searched) // _MOST_STOPS.get(name, len(searched)))
-    return in_order([*searched[::step].tolist(), value])
-
-
-def _on_path(search: Any, alpha: float) -> Any:
-    """Return a copy of a tuned model that stands at `alpha`, or None if its path cannot say."""
-    if (model := search.at(alpha=alpha)) is not None:
-        return model
-    path = getattr(search, "path_", None)
-    if path is None or alpha not in path.alphas or getattr(search, "refit", False):
-        return None
-    model, at = copy(search), int(np.argmax(path.alphas == alpha))
-    model.alpha = model.alpha_ = alpha
-    model.coef_ = path.sparse_coefs[[at]].toarray().reshape(search.coef_.shape)
-    model.intercept_ = path.intercepts[at]
-    return model
-
-
-def _prepared(model: Any) -> Any:
+def _prepared(model: Estimator) -> Estimator:
     """Return a copy whose folds are the same in every fit, with any given grid in `alpha`."""
     model = clone(model)
     if model.random_state is None:
         model.random_state = int(np.random.default_rng().integers(2**31))
     if np.ndim(getattr(model, "alphas", 0)) and isinstance(model.alpha, str):
-        model.set_params(alpha=model.alphas, alphas=100)
+        model.set_params(alpha=model.alphas, alphas=type(model)().alphas)
     return model
+
+
+def _is_fixed(given: object) -> bool:
+    return not isinstance(given, str) and len(set(np.ravel(given))) == 1
 
 # %% ../../../nbs/widgets/exploration.ipynb #09f69964
 class Exploration:
@@ -88,22 +66,19 @@ class Exploration:
     It begins at the fit of the model as given, and raises whatever that fit raises.
     """
 
-    def __init__(self, model: Any, arguments: dict[str, Any]) -> None:
+    def __init__(self, model: Estimator, arguments: dict) -> None:
         self._arguments, self._fit_once = arguments, lru_cache(_REMEMBERED)(self._fit_anew)
-        model = _prepared(model)
-        first, _ = start = _fit_quietly(clone(model), arguments)
-        several = [n for n in ("l1_ratio", "n_basis") if _was_searched(first, n)]
-        model.set_params(**{name: _chosen(first, name) for name in several})
-        binary = hasattr(model, "groups") and check_predictors(arguments["X"])[0].bits() is not None
-        self.options = Options(model, first, binary)
-        self.values = {name: _chosen(first, name) for name in self.options.tuned}
-        fixed = [name for name in self.values if _is_number(getattr(model, name))]
-        self.options.model.set_params(**dict.fromkeys(fixed, "auto"))
-        self.auto, self.axis = not fixed, next(iter(self.values), None)
+        first, _ = start = _fit_quietly(_prepared(model), arguments)
+        self.options = Options(first, first)
+        self.values = {name: first.record_.tuning.value(name) for name in self.options.tuned}
+        self.axis = next(iter(self.values), None)
+        fixed = {name: "auto" for name in self.values if _is_fixed(getattr(first, name))}
+        self.options.model.set_params(**fixed)
+        self.auto = not fixed
         self._stops: dict[str, tuple] = {}
-        self._stale, self._notes = True, list[str]()
-        reusable = not fixed and not several and getattr(model, "solver", None) != "exact"
-        self._start = {self._key(self._quick()): start} if reusable else {}
+        self._notes: list[str] = []
+        self._stale = True
+        self._start = {} if fixed or self.options.settled else {self._key({}): start}
 
     def controls(self) -> list[Control]:
         """List the options, and then the sliders of the tuned parameters."""
@@ -111,13 +86,14 @@ class Exploration:
         switch = [Control("auto", (False, True), self.auto)] if sliders else []
         return self.options.controls() + switch + sliders
 
-    def change(self, name: str, value: Any) -> None:
+    def change(self, name: str, value: Hashable) -> None:
         """Move one control. Moving a tuned parameter takes them all from the criterion."""
         if name in self._stops:
-            self.values[name], self.axis, self.auto = value, name, False
+            self.values[name] = value
+            self.axis, self.auto = name, False
             return
         if name == "auto":
-            self.auto = value
+            self.auto = bool(value)
         else:
             self.options.change(name, value)
             self.auto |= name == "criterion"
@@ -129,21 +105,26 @@ class Exploration:
         search = self._fit(**self._quick())
         if self._stale:
             self._set_sliders(search)
-        model = _on_path(search, self.values.get("alpha", np.nan)) or self._fit(**self.values)
+        if self.axis is None:
+            return View(search, None, None, list(dict.fromkeys(self._notes)))
+        model = search.at(**self.values) or self._fit(**self.values)
         try:
-            errors = self._errors(search, self.axis) if self.axis else None
+            errors = self._errors(search, self.axis)
         except ValueError as error:  # the fit stands even if the data cannot be split
-            errors, self._notes = None, [*self._notes, f"No held-out error: {error}"]
+            errors = None
+            self._notes.append(f"No held-out error: {error}")
         return View(model, self.axis, errors, list(dict.fromkeys(self._notes)))
 
-    def _set_sliders(self, search: Any) -> None:
-        held = {} if self.auto else self.values
-        self.values = {name: held.get(name, _chosen(search, name)) for name in self.options.tuned}
-        self._stops = {name: _stops(search.tuning_, name, at) for name, at in self.values.items()}
+    def _set_sliders(self, search: Model) -> None:
+        chosen = {name: search.record_.tuning.value(name) for name in self.options.tuned}
+        self.values = (
+            chosen if self.auto else {n: self.values.get(n, at) for n, at in chosen.items()}
+        )
+        self._stops = {name: _stops(search, name, at) for name, at in self.values.items()}
         self.axis = self.axis if self.axis in self.values else next(iter(self.values), None)
         self._stale = False
 
-    def _errors(self, search: Any, axis: str) -> pd.DataFrame | None:
+    def _errors(self, search: Model, axis: str) -> pd.DataFrame | None:
         held = {name: value for name, value in self.values.items() if name != axis}
         table, stops = search.tuning_, self._stops[axis]
         table = table[(table[list(held)] == list(held.values())).all(axis=1)]
@@ -153,17 +134,19 @@ class Exploration:
 
     def _quick(self) -> dict[str, str]:
         """Spare a search the exact solver, which bears only on the final fit."""
-        return {"solver": "heuristic"} if hasattr(self.options.model, "solver") else {}
+        return (
+            {"solver": "heuristic"} if getattr(self.options.model, "solver", "") == "exact" else {}
+        )
 
-    def _key(self, changes: dict[str, Any]) -> frozenset:
+    def _key(self, changes: dict) -> frozenset:
         options = {control.name: control.value for control in self.options.controls()}
         return frozenset((options | changes).items())
 
-    def _fit(self, **changes: Any) -> Any:
+    def _fit(self, **changes: Hashable) -> Model:
         key = self._key(changes)
         model, notes = self._start.get(key) or self._fit_once(key, frozenset(changes.items()))
         self._notes += notes
         return model
 
-    def _fit_anew(self, key: frozenset, changes: frozenset) -> tuple[Any, list[str]]:
+    def _fit_anew(self, key: frozenset, changes: frozenset) -> tuple[Estimator, list[str]]:
         return _fit_quietly(self.options.build(**dict(changes)), self._arguments)

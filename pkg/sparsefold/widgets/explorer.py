@@ -8,68 +8,58 @@ __all__ = ['explore']
 # %% ../../../nbs/widgets/explorer.ipynb #4ec256c0
 from copy import deepcopy
 from html import escape
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import has_fit_parameter
 
-from ..models.base import Model
-from ..support.drawing import draw_bars, draw_tuning
+from ..models.base import Estimator
+from ..support.arrays import ByRow, TableLike
+from ..support.drawing import draw_tuning
 from .exploration import Exploration, View
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from sparsefold.widgets.panel import Panel
+
 # %% ../../../nbs/widgets/explorer.ipynb #8974396e
-_MOST_ROWS = 500
+_WIDE_RANGE = 100  # of the errors; beyond it the good fits would all lie on one line
 
 
-def _draw_errors(errors: pd.DataFrame, axis: str, value: float, ax: Any) -> None:
+def _draw_errors(errors: pd.DataFrame, axis: str, value: float, ax: "Axes") -> None:
     values = errors[axis].tolist()
     if np.isinf(values).any():  # infinity has no place on a numeric axis
         errors, value = errors.assign(**{axis: range(len(values))}), values.index(value)
         ax.set_xticks(range(len(values)), [f"{one:g}" for one in values])
     draw_tuning(errors, axis, "cv_error", chosen=value, ax=ax)
-    if 0 < 100 * errors["cv_error"].min() < errors["cv_error"].max():
-        ax.set_yscale("log")  # or the good fits would all lie on one line
+    if 0 < _WIDE_RANGE * errors["cv_error"].min() < errors["cv_error"].max():
+        ax.set_yscale("log")
     ax.minorticks_off()  # they cost more to draw than all the rest
     ax.set_ylabel("held-out error ± 1 s.e.")
 
 
-def _draw_curves(model: Any, names: pd.Index, ax: Any) -> None:
-    index = np.linspace(model.index_range_[0], model.index_range_[1], 101)
-    effects = model.coef_at(index) * model._scale
-    lines = ax.plot(index, effects[:, pd.Index(model.coef_names_).get_indexer(names)])
-    if lines:
-        place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
-        for text in ax.legend(lines, list(names), fontsize="small", **place).get_texts():
-            text.set_parse_math(False)
-    ax.axhline(0, color="black", linewidth=0.6)
-    ax.set_xlabel(model.index_name_, parse_math=False)
-    ax.set_ylabel("effect of one standard deviation")
-
-
-def _draw_fit(model: Any, selected: pd.DataFrame, ax: Any) -> None:
-    if hasattr(model, "coef_at"):
-        _draw_curves(model, selected.index[:10], ax)
-    elif hasattr(model, "plot_coefficients"):
-        model.plot_coefficients(ax)
-    elif "std_coef" in selected:
-        draw_bars(selected["std_coef"], "effect of one standard deviation", most=15, ax=ax)
-        ax.locator_params("x", nbins=5)
-    else:
-        model.plot(ax)
-
-
-def _lay_out(figure: Any, ax: Any) -> None:
+def _lay_out(figure: "Figure", ax: "Axes") -> None:
     """Make room for the labels; beside bars by an estimate, because measuring them is slow."""
     if len(figure.axes) == 1 or not ax.containers:
         figure.tight_layout()
         return
+    ax.locator_params("x", nbins=5)
     longest = max((len(label.get_text()) for label in ax.get_yticklabels()), default=0)
-    gap = min(0.065 + 0.008 * longest, 0.55)
+    gap = min(0.065 + 0.008 * longest, 0.55)  # as a share of the figure's width
     figure.subplots_adjust(0.09, 0.14, 0.98, 0.91, wspace=2 * gap / (0.89 - gap))
 
 # %% ../../../nbs/widgets/explorer.ipynb #f1a6d7c3
-def _cell(value: Any) -> str:
+_MOST_ROWS = 500
+_MOST_NOTES = 3
+
+
+def _cell(value: object) -> str:
+    if value is pd.NA:
+        return ""
     if isinstance(value, list):
         return ", ".join(map(_cell, value))
     return escape(f"{value:.4g}" if isinstance(value, float) else str(value))
@@ -80,11 +70,11 @@ def _table(selected: pd.DataFrame) -> str:
     head = "".join(f"<th>{_cell(name)}</th>" for name in frame)
     rows = ("".join(f"<td>{_cell(value)}</td>" for value in row) for row in frame.to_numpy(object))
     body = "".join(f"<tr>{row}</tr>" for row in (head, *rows))
-    rest = f"<p>And {len(selected) - len(frame)} more.</p>" * (len(selected) > len(frame))
+    rest = f"<p>And {len(selected) - len(frame)} more.</p>" if len(selected) > len(frame) else ""
     return f'<div class="sparsefold-table"><table>{body}</table>{rest}</div>'
 
 
-def _headline(view: View, value: Any, n_selected: int) -> str:
+def _headline(view: View, value: float, n_selected: int) -> str:
     if view.errors is None or not (here := view.errors[view.axis] == value).any():
         return f"{n_selected} selected"
     error, spread = view.errors.loc[here, ["cv_error", "cv_se"]].iloc[0]
@@ -93,7 +83,7 @@ def _headline(view: View, value: Any, n_selected: int) -> str:
 
 
 class _ModelSubject(Exploration):
-    def show(self, figure: Any) -> str:
+    def show(self, figure: "Figure") -> str:
         view = self.view()
         selected, value = view.model.summary(), self.values.get(view.axis or "", np.nan)
         headline = _headline(view, value, len(selected))
@@ -102,25 +92,26 @@ class _ModelSubject(Exploration):
         else:
             left, ax = figure.subplots(1, 2)
             _draw_errors(view.errors, view.axis, value, left)
-        _draw_fit(view.model, selected, ax)
+        draw = view.model.record_.draw if view.axis else view.model.plot
+        draw(ax)
         figure.axes[0].set_title(headline, fontsize="medium", y=1)
         _lay_out(figure, ax)
-        notes = "".join(f"<p><i>{escape(note)}</i></p>" for note in view.notes[:3])
+        notes = "".join(f"<p><i>{escape(note)}</i></p>" for note in view.notes[:_MOST_NOTES])
         return f"<p><b>{headline}</b></p>{notes}{_table(selected)}"
 
-    def result(self) -> Any:
+    def result(self) -> Estimator:
         return deepcopy(self.view().model)
 
 # %% ../../../nbs/widgets/explorer.ipynb #dbc23033
 def explore(
-    model: Any,
-    X: Any,
-    y: Any,
+    model: Estimator,
+    X: TableLike,
+    y: ArrayLike,
     *,
-    sample_weight: Any = None,
-    offset: Any = None,
-    cv_groups: Any = None,
-) -> Any:
+    sample_weight: ByRow = None,
+    offset: ByRow = None,
+    cv_groups: ByRow = None,
+) -> "Panel":
     """Show a panel of a model's parameters, with its coefficients and its held-out error.
 
     Parameters
@@ -138,7 +129,7 @@ def explore(
     """
     from sparsefold.widgets.panel import Panel
 
-    if not isinstance(model, Model):
+    if not isinstance(model, Estimator):
         raise TypeError(
             f"model must be one of sparsefold's estimators, such as SparseRegressor(); got "
             f"{model!r}. Give a grouper as a model's groups; of a pipeline, explore the last step."

@@ -7,6 +7,7 @@ __all__ = ['widgets', 'Subject', 'Panel']
 
 # %% ../../../nbs/widgets/panel.ipynb #1b2f4630
 from base64 import b64encode
+from collections.abc import Hashable
 from html import escape
 from io import BytesIO
 from textwrap import fill
@@ -14,6 +15,7 @@ from typing import Any, Protocol
 
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from sklearn.base import BaseEstimator
 
 from ..support.options import import_extra
 from ..support.text import without_math
@@ -26,13 +28,13 @@ class Subject(Protocol):
     def controls(self) -> list[Control]:
         """List the controls as they now stand."""
 
-    def change(self, name: str, value: Any) -> None:
+    def change(self, name: str, value: Hashable) -> None:
         """Move one control, without doing any work yet."""
 
     def show(self, figure: Figure) -> str:
         """Draw and lay out the current setting, and return the HTML to go below the picture."""
 
-    def result(self) -> Any:
+    def result(self) -> BaseEstimator:
         """Return a copy of what the controls describe."""
 
 # %% ../../../nbs/widgets/panel.ipynb #a3314bec
@@ -51,7 +53,7 @@ def _title(name: str) -> str:
     return _TITLES.get(name, name.split("__")[-1])
 
 
-def _label(value: Any) -> str:
+def _label(value: object) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
@@ -99,7 +101,7 @@ class Panel(widgets.VBox):
         self._redraw()
 
     @property
-    def estimator(self) -> Any:
+    def estimator(self) -> BaseEstimator:
         """A copy of the fitted model on show; in the explorer of penalties, of the penalty."""
         return self._subject.result()
 
@@ -114,7 +116,8 @@ class Panel(widgets.VBox):
         try:
             figure = Figure(_SIZE, _DPI)
             html = self._subject.show(figure)
-            self.picture.value, self.picture.layout.display = _as_png(figure, effort=1), None
+            self.picture.value = _as_png(figure, effort=1)
+            self.picture.layout.display = None
         except Exception as error:  # raised in a callback, it would reach only the log
             self.picture.layout.display = "none"
             html = f'<p role="alert"><b>This setting fails.</b> {escape(str(error))}</p>'
@@ -136,7 +139,8 @@ class Panel(widgets.VBox):
                 widget.observe(self._changed, "value")
             self.controls[control.name] = widget
         self._choices = {control.name: control.choices for control in controls}
-        self._box.children, self._updating = list(self.controls.values()), False
+        self._box.children = list(self.controls.values())
+        self._updating = False
         for widget in old.values():
             widget.close()
 
@@ -150,7 +154,7 @@ class Panel(widgets.VBox):
         figure.tight_layout()
         return _as_png(figure, effort=6)
 
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+    def _repr_mimebundle_(self, **options: object) -> dict:
         bundle = super()._repr_mimebundle_(**options) if _has_front_end() else {}
         if self.picture.layout.display == "none":
             return bundle | {"text/html": self.text.value}
