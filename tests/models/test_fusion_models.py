@@ -13,7 +13,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GroupKFold, KFold, cross_val_score
 
 import sparsefold as sf
-from sparsefold.models.subset import problem as subset_problem
+from sparsefold.support.fast_paths import thresholds
 
 Fusion, Subset = sf.FusionGroupRegressor, sf.BestSubsetRegressor
 BLOCKS = np.repeat(np.arange(4), 3)
@@ -151,12 +151,14 @@ def test_one_chained_group_still_gives_a_useful_model():
     assert fused.score(X[1::2], y[1::2]) > 0.9
 
 
-def test_a_working_set_finds_what_the_whole_matrix_does(monkeypatch):
+def test_a_working_set_finds_what_the_whole_matrix_does():
     X, y = blocks(n=100, groups=np.repeat(np.arange(200), 3))
     fused = Fusion(max_features=6, max_groups=2, fusion=0.1)
-    whole = fused.fit(X, y).coef_
-    monkeypatch.setattr(subset_problem, "WHOLE_GRAM", 100)
-    np.testing.assert_allclose(fused.fit(X, y).coef_, whole)
+    with thresholds() as usual:
+        whole = fused.fit(X, y).coef_
+    with thresholds(subset_working_set=100) as taken:
+        np.testing.assert_allclose(fused.fit(X, y).coef_, whole)
+    assert "subset_working_set" in taken - usual
 
 
 def test_a_very_large_group_is_aligned_too():

@@ -13,9 +13,8 @@ import numpy as np
 
 from ...inputs.data import Data
 from ...inputs.groups import Grouping, resolve_groups
-from .base import SubsetModel, check_sizes
+from .base import Problems, SizeLine, Solver, SubsetModel, check_sizes
 from .problem import Limits, SubsetFit, SubsetProblem
-from .sizes import Problems, SizeLine, Solver
 from ...support.arrays import Seed, Tunable
 from ...support.parallel import progress
 from ...tuning.folds import Splits

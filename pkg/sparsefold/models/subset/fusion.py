@@ -16,9 +16,15 @@ import pandas as pd
 from ...grouping.correlation import CorrelationGroups
 from ...inputs.data import Data
 from ...inputs.groups import Grouping, resolve_groups
-from .base import MOST_BY_DEFAULT, SubsetModel, check_sizes
+from sparsefold.models.subset.base import (
+    MOST_BY_DEFAULT,
+    Problems,
+    SizeLine,
+    Solver,
+    SubsetModel,
+    check_sizes,
+)
 from .problem import Limits, SubsetFit, SubsetProblem
-from .sizes import Problems, SizeLine, Solver
 from ...support.arrays import Floats, Ints, Seed, Tunable
 from ...support.options import check_flag, check_tunable
 from ...tuning.candidates import Columns

@@ -16,14 +16,15 @@ from ...engine.designs.sparse import SparseDesign
 from ...engine.linalg.cholesky import cholesky_solve
 from ...engine.linalg.products import sparse_parts
 from ...engine.linalg.vectors import add_scaled, copy_into, dot
-from .stages import VisaProblem
+from .stages import ROUNDING, VisaProblem
 from ...support.arrays import Floats, Ints
 from ...support.options import check_memory
 
 # %% ../../../../nbs/models/visa/dual.ipynb #41dd60a8
 class _Columns(NamedTuple):
-    """Standardized columns, end to end. They are dense if `rows` is empty."""
+    """Standardized columns, end to end. Only sparse ones have `rows`."""
 
+    is_dense: bool
     starts: Ints
     rows: np.ndarray
     values: Floats
@@ -46,7 +47,7 @@ class _Iterate(NamedTuple):
 @inner_kernel
 def _add_column(columns: _Columns, j: int, times: float, vector: Floats) -> None:
     start, end = columns.starts[j], columns.starts[j + 1]
-    if len(columns.rows) == 0:
+    if columns.is_dense:
         add_scaled(times, columns.values[start:end], vector)
     else:
         for k in range(start, end):
@@ -57,7 +58,7 @@ def _add_column(columns: _Columns, j: int, times: float, vector: Floats) -> None
 def _correlate(columns: _Columns, vector: Floats, products: Floats) -> None:
     starts, rows, values = columns.starts, columns.rows, columns.values
     for j in range(len(products)):
-        if len(rows) == 0:
+        if columns.is_dense:
             products[j] = dot(values[starts[j] : starts[j + 1]], vector)
         else:
             products[j] = 0.0
@@ -87,10 +88,10 @@ def _rank_one(factor: Floats, vector: Floats, sign: float) -> None:
 
 @inner_kernel
 def _update_active(at: _Iterate, columns: _Columns, bounds: Floats, ridge: Floats) -> None:
-    for leaving in range(2):  # additions first, which keeps the subtractions well conditioned
+    for leaving in False, True:  # additions first, which keeps the subtractions well conditioned
         for j in range(len(bounds)):
             active = abs(at.products[j]) > bounds[j]
-            if active == (leaving == 1):
+            if active == leaving:
                 continue
             if active != (at.sign[j] != 0):
                 for i in range(len(at.step)):
@@ -101,10 +102,15 @@ def _update_active(at: _Iterate, columns: _Columns, bounds: Floats, ridge: Float
             at.sign[j] = 0.0 if not active else 1.0 if at.products[j] > 0 else -1.0
 
 # %% ../../../../nbs/models/visa/dual.ipynb #17273acd
+_FLAT = 1e-4  # of the first slope: a full step that ends with less is taken
+_STEP_PRECISION, _LEAST_STEP = 0.02, 1e-12  # where bisection ends
+
+
 @inner_kernel
 def _slope(at: _Iterate, bounds: Floats, ridge: Floats, length: float) -> float:
     """Return the slope of the sum over columns in phi, `length` along the step."""
-    products, change, total = at.products, at.change, 0.0
+    products, change = at.products, at.change
+    total = 0.0
     for j in range(len(bounds)):
         product = products[j] + length * change[j]
         total += change[j] * (product - min(max(product, -bounds[j]), bounds[j])) / ridge[j]
@@ -115,10 +121,10 @@ def _slope(at: _Iterate, bounds: Floats, ridge: Floats, length: float) -> float:
 def _step_length(at: _Iterate, bounds: Floats, ridge: Floats) -> float:
     descent, curvature = dot(at.gradient, at.step), dot(at.step, at.step)
     base = descent - _slope(at, bounds, ridge, 0.0)
-    if base + curvature + _slope(at, bounds, ridge, 1.0) <= -1e-4 * descent:
+    if base + curvature + _slope(at, bounds, ridge, 1.0) <= -_FLAT * descent:
         return 1.0
     low, high = 0.0, 1.0
-    while high - low > 0.02 * high + 1e-12:
+    while high - low > _STEP_PRECISION * high + _LEAST_STEP:
         middle = (low + high) / 2
         if base + middle * curvature + _slope(at, bounds, ridge, middle) > 0:
             high = middle
@@ -154,6 +160,12 @@ def _newton_step(
     return error
 
 # %% ../../../../nbs/models/visa/dual.ipynb #3698904c
+_MOST_ROWS = 8192  # so that the Hessian fits in 512 MiB
+_LEAST_RIDGE = 1e-3  # dividing by a smaller one loses too many digits
+_TOL = 1e-9  # of alpha
+_MOST_STEPS = 500
+
+
 def _standardized_columns(problem: VisaProblem) -> _Columns:
     n, p = problem.design.shape
     if isinstance(problem.design, SparseDesign):
@@ -165,7 +177,8 @@ def _standardized_columns(problem: VisaProblem) -> _Columns:
         columns *= problem.root
         columns *= problem.multiplier[:, None]
         starts, rows, values = np.arange(p + 1) * n, np.empty(0, np.int32), columns.ravel()
-    return _Columns(starts, rows, values, np.ascontiguousarray(problem.basis), problem.response)
+    basis = np.ascontiguousarray(problem.basis)
+    return _Columns(len(values) > len(rows), starts, rows, values, basis, problem.response)
 
 
 class DualNewton:
@@ -174,22 +187,31 @@ class DualNewton:
     def __init__(self, problem: VisaProblem, ridge: float) -> None:
         n, p = problem.design.shape
         self.problem, self.columns = problem, _standardized_columns(problem)
-        self.ridge, self.least_factor = ridge * problem.factors, min(1.0, problem.factors.min())
+        self.ridge = ridge * problem.factors
         self.alpha, self.bounds = problem.alpha_max, problem.alpha_max * problem.factors
-        start = problem.response.copy(), problem.correlations.copy(), np.zeros(p), np.eye(n)
-        self.at = _Iterate(*start, np.zeros(n), np.zeros(n), np.zeros(p))
+        self.at = _Iterate(
+            residual=problem.response.copy(),
+            products=problem.correlations.copy(),
+            sign=np.zeros(p),
+            factor=np.eye(n),
+            gradient=np.zeros(n),
+            step=np.zeros(n),
+            change=np.zeros(p),
+        )
 
     @staticmethod
     def suits(problem: VisaProblem, ridge: float) -> bool:
-        """Whether the data are wide, the Hessian fits in 512 MiB, and the ridge can divide."""
+        """Return whether this solver can be used, and is the quicker."""
         n, p = problem.design.shape
-        return n < min(p, 8192) and ridge * problem.factors.min() >= 1e-3
+        return n < min(p, _MOST_ROWS) and ridge * problem.factors.min() >= _LEAST_RIDGE
 
     @property
     def coef(self) -> Floats:
         """The standardized coefficients."""
         excess = np.abs(self.at.products) - self.bounds
-        return np.where(excess > 1e-15 * self.problem.spread, self.at.sign * excess / self.ridge, 0)
+        return np.where(
+            excess > ROUNDING / 10 * self.problem.spread, self.at.sign * excess / self.ridge, 0
+        )
 
     def branch(self) -> Self:
         """Return a copy that moves on its own."""
@@ -202,8 +224,8 @@ class DualNewton:
         while alpha < self.alpha / 3:  # from afar, Newton's steps add columns only to drop them
             self.move(self.bounds / 2, self.alpha / 2)
         self.alpha, self.bounds = alpha, target
-        tol = 1e-9 * alpha * self.least_factor + 1e-14 * self.problem.spread
-        for count in range(500):
+        tol = _TOL * alpha * self.problem.least_factor + ROUNDING * self.problem.spread
+        for count in range(_MOST_STEPS):
             error = _newton_step(self.at, self.columns, target, self.ridge, tol, count == 0)
             if error <= tol and count > 0:
                 break

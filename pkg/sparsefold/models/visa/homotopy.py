@@ -14,15 +14,17 @@ import numpy as np
 from ...engine.compiled.jit import inner_kernel, lean_kernel
 from ...engine.linalg.cholesky import cholesky_append, cholesky_delete, cholesky_solve
 from ...engine.linalg.vectors import add_scaled
-from .stages import VisaProblem
+from .stages import ROUNDING, VisaProblem
 from ...support.arrays import Floats, Ints
 
 # %% ../../../../nbs/models/visa/homotopy.ipynb #9c147fa0
 _ARRIVED, _UNDER_WAY = -1, -2
 _TIE = 1 - 1e-11  # events this close are simultaneous, so that rounding does not order them
+_SLACK = 1e-10  # of alpha: a bound may be exceeded by so much
+_LEAST_PIVOT = 1e-14  # that of a dependent column
 
 
-class _Walk(NamedTuple):
+class _State(NamedTuple):
     """A solution and its work space. `active`, `factor` and `step` are in order of entry."""
 
     coef: Floats
@@ -44,9 +46,10 @@ class _Gram(NamedTuple):
 
 
 @inner_kernel
-def _combine_rows(walk: _Walk, size: int, gram: _Gram) -> None:
+def _combine_rows(state: _State, size: int, gram: _Gram) -> None:
     """Set `change` to `step` times the active rows. Four rows at once saves memory traffic."""
-    rows, slot, active, step, change = gram.rows, gram.slot, walk.active, walk.step, walk.change
+    rows, slot, active = gram.rows, gram.slot, state.active
+    step, change = state.step, state.change
     for j in range(len(change)):
         change[j] = 0.0
     for at in range(size % 4):
@@ -54,25 +57,27 @@ def _combine_rows(walk: _Walk, size: int, gram: _Gram) -> None:
     for at in range(size % 4, size, 4):
         a, b = rows[slot[active[at]]], rows[slot[active[at + 1]]]
         c, d = rows[slot[active[at + 2]]], rows[slot[active[at + 3]]]
-        of_a, of_b, of_c, of_d = step[at], step[at + 1], step[at + 2], step[at + 3]
+        of_a, of_b = step[at], step[at + 1]
+        of_c, of_d = step[at + 2], step[at + 3]
         for j in range(len(change)):
             change[j] += of_a * a[j] + of_b * b[j] + of_c * c[j] + of_d * d[j]
 
 # %% ../../../../nbs/models/visa/homotopy.ipynb #dc73f322
 @inner_kernel
-def _aim(walk: _Walk, size: int, gram: _Gram, target: Floats) -> float:
+def _find_direction(state: _State, size: int, gram: _Gram, target: Floats) -> float:
     """Find the direction to the target; return the rounding error of the correlations there."""
-    step, change, extent = walk.step, walk.change, 0.0
+    step, change = state.step, state.change
     for at in range(size):
-        j = walk.active[at]
-        step[at] = walk.correlations[j] - walk.sign[j] * target[j]
-    cholesky_solve(walk.factor, size, step)
-    _combine_rows(walk, size, gram)
+        j = state.active[at]
+        step[at] = state.correlations[j] - state.sign[j] * target[j]
+    cholesky_solve(state.factor, size, step)
+    _combine_rows(state, size, gram)
+    extent = 0.0
     for at in range(size):
-        j = walk.active[at]
+        j = state.active[at]
         change[j] += gram.ridge[j] * step[at]
-        extent += abs(walk.coef[j]) + abs(step[at])
-    return 1e-15 * extent
+        extent += abs(state.coef[j]) + abs(step[at])
+    return ROUNDING / 10 * extent
 
 # %% ../../../../nbs/models/visa/homotopy.ipynb #fe6df616
 @inner_kernel
@@ -82,68 +87,70 @@ def _precedes(fraction: float, j: int, first: float, column: int) -> bool:
 
 @inner_kernel
 def _next_knot(
-    walk: _Walk, size: int, gram: _Gram, target: Floats, slack: float, rounding: float
+    state: _State, size: int, gram: _Gram, target: Floats, slack: float, rounding: float
 ) -> tuple[float, int]:
     """Return the fraction of the way to the first event, and its column (-1 if there is none)."""
     first, column = 1.0, -1
     for at in range(size):
-        j = walk.active[at]
-        now = walk.sign[j] * walk.coef[j]
-        end = now + walk.sign[j] * walk.step[at]
+        j = state.active[at]
+        now = state.sign[j] * state.coef[j]
+        end = now + state.sign[j] * state.step[at]
         # A coefficient that would finish as mere rounding error leaves too: zeros are exact.
-        if end * (1 + gram.ridge[j]) < 0.01 * slack and walk.bounds[j] > 0:
+        if end * (1 + gram.ridge[j]) < 0.01 * slack and state.bounds[j] > 0:
             fraction = now / (now - min(end, 0.0)) if now > 0 else 0.0
             if _precedes(fraction, j, first, column):
                 first, column = fraction, j
-    if column >= 0 and walk.factor[size - 1, size - 1] ** 2 < 1e-12:
+    if column >= 0 and state.factor[size - 1, size - 1] ** 2 < 100 * _LEAST_PIVOT:
         return first, column  # a jump, as described below: nothing enters during it
     for j in range(len(target)):
-        end = walk.correlations[j] - walk.change[j]
+        end = state.correlations[j] - state.change[j]
         excess = abs(end) - target[j]
-        if excess > slack + rounding and walk.sign[j] == 0:
-            inside = walk.bounds[j] - (walk.correlations[j] if end > 0 else -walk.correlations[j])
+        if excess > slack + rounding and state.sign[j] == 0:
+            inside = state.bounds[j] - (
+                state.correlations[j] if end > 0 else -state.correlations[j]
+            )
             fraction = inside / (inside + excess) if inside > slack else 0.0
             if _precedes(fraction, j, first, column):
                 first, column = fraction, j
     return first, column
 
-# %% ../../../../nbs/models/visa/homotopy.ipynb #801de5ec
+# %% ../../../../nbs/models/visa/homotopy.ipynb #42272376
 @inner_kernel
-def _enter(walk: _Walk, size: int, gram: _Gram, j: int) -> None:
-    walk.active[size] = j
+def _enter(state: _State, size: int, gram: _Gram, j: int) -> None:
+    state.active[size] = j
     for at in range(size + 1):
-        walk.step[at] = gram.rows[gram.slot[j], walk.active[at]]
-    walk.step[size] += gram.ridge[j]
-    pivot = cholesky_append(walk.factor, size, walk.step)
-    walk.factor[size, size] = np.sqrt(max(pivot, 1e-14))
+        state.step[at] = gram.rows[gram.slot[j], state.active[at]]
+    state.step[size] += gram.ridge[j]
+    pivot = cholesky_append(state.factor, size, state.step)
+    state.factor[size, size] = np.sqrt(max(pivot, _LEAST_PIVOT))
 
 
 @inner_kernel
-def _leave(walk: _Walk, size: int, j: int) -> None:
+def _leave(state: _State, size: int, j: int) -> None:
     position = 0
-    while walk.active[position] != j:
+    while position < size - 1 and state.active[position] != j:
         position += 1
-    cholesky_delete(walk.factor, size, position)
+    cholesky_delete(state.factor, size, position)
     for at in range(position, size - 1):
-        walk.active[at] = walk.active[at + 1]
-    walk.coef[j] = walk.sign[j] = 0.0
+        state.active[at] = state.active[at + 1]
+    state.coef[j] = state.sign[j] = 0.0
 
 
 @inner_kernel
-def _go(walk: _Walk, size: int, target: Floats, fraction: float) -> None:
+def _take_step(state: _State, size: int, target: Floats, fraction: float) -> None:
     for at in range(size):
-        j = walk.active[at]
-        moved = walk.coef[j] + fraction * walk.step[at]
-        vanishes = walk.sign[j] * moved < (1 - _TIE) * abs(walk.coef[j])
-        walk.coef[j] = 0.0 if vanishes and walk.bounds[j] > 0 else moved
+        j = state.active[at]
+        moved = state.coef[j] + fraction * state.step[at]
+        vanishes = state.sign[j] * moved < (1 - _TIE) * abs(state.coef[j])
+        state.coef[j] = 0.0 if vanishes and state.bounds[j] > 0 else moved
     for j in range(len(target)):
-        walk.correlations[j] -= fraction * walk.change[j]
-        walk.bounds[j] = target[j] + (1 - fraction) * (walk.bounds[j] - target[j])
+        state.correlations[j] -= fraction * state.change[j]
+        state.bounds[j] = target[j] + (1 - fraction) * (state.bounds[j] - target[j])
 
-
+# %% ../../../../nbs/models/visa/homotopy.ipynb #801de5ec
 @lean_kernel
 def _follow(
-    walk: _Walk, size: int, gram: _Gram, target: Floats, slack: float, knots: int
+    state: _State, size: int, gram: _Gram, target: Floats, slack: float, knots: int
 ) -> tuple[int, int, float]:
     """Pass at most `knots` knots; return a status, the active count and the share of the way left.
 
@@ -151,20 +158,21 @@ def _follow(
     """
     left = 1.0
     for _ in range(knots):
-        fraction, j = _next_knot(walk, size, gram, target, slack, _aim(walk, size, gram, target))
-        enters = j >= 0 and walk.sign[j] == 0
-        if enters and (gram.slot[j] < 0 or size == len(walk.factor)):
+        rounding = _find_direction(state, size, gram, target)
+        fraction, j = _next_knot(state, size, gram, target, slack, rounding)
+        enters = j >= 0 and state.sign[j] == 0
+        if enters and (gram.slot[j] < 0 or size == len(state.factor)):
             return j, size, left
         if enters:
-            walk.sign[j] = 1.0 if walk.correlations[j] > walk.change[j] else -1.0
-        _go(walk, size, target, fraction)
+            state.sign[j] = 1.0 if state.correlations[j] > state.change[j] else -1.0
+        _take_step(state, size, target, fraction)
         left *= 1 - fraction
         if j < 0:
             return _ARRIVED, size, left
         if enters:
-            _enter(walk, size, gram, j)
+            _enter(state, size, gram, j)
         else:
-            _leave(walk, size, j)
+            _leave(state, size, j)
         size += 1 if enters else -1
     return _UNDER_WAY, size, left
 
@@ -177,8 +185,10 @@ def _violation(coef: Floats, correlations: Floats, bounds: Floats) -> float:
         worst = max(worst, abs(c) - bounds[j] if coef[j] == 0 else abs(c - bounds[j]))
     return worst
 
-# %% ../../../../nbs/models/visa/homotopy.ipynb #b43cae21
+# %% ../../../../nbs/models/visa/homotopy.ipynb #46c01d38
 _MOST_NUMBERS = 1 << 28
+_ROWS_AT_A_TIME = 16, 128  # the fewest and the most
+_CHEAP_PRODUCT = 500_000  # multiplications, which cost less than another call
 _TOO_MANY = (
     "Too many of the {} columns or levels would enter: VISA can follow 5000, or as many as have "
     "2 GiB of cross-products. Use a larger alpha or a smaller relax, or SparseRegressor."
@@ -189,17 +199,17 @@ class GramRows:
     """The rows of a problem's G that have been needed, shared by all ridges and alphas."""
 
     def __init__(self, problem: VisaProblem) -> None:
-        self.problem, self.count, p = problem, 0, len(problem.factors)
-        self.rows, self.slot = np.empty((0, p)), np.full(p, -1)
+        self.problem, self.count = problem, 0
+        self.slot = np.full(len(problem.factors), -1)
+        self.rows = np.empty((0, len(self.slot)))
 
     def fetch(self, column: int, distance: Floats) -> None:
         """Store the row of `column`, and of the columns at the least `distance` from entering."""
         problem, p = self.problem, len(self.slot)
         missing = np.flatnonzero((self.slot < 0) & (problem.multiplier > 0))
         distance = np.where(missing == column, -np.inf, distance[missing])
-        count = min(
-            len(missing), max(16, min(self.count // 4, 128), 500_000 // (len(problem.root) * p))
-        )
+        wanted = np.clip(self.count // 4, *_ROWS_AT_A_TIME)
+        count = min(len(missing), max(wanted, _CHEAP_PRODUCT // (len(problem.root) * p)))
         columns = missing[np.argpartition(distance, count - 1)[:count]]
         end = self.count + count
         if end * p > _MOST_NUMBERS:
@@ -211,6 +221,11 @@ class GramRows:
         self.rows[self.count : end] = problem.gram_rows(columns)
         self.slot[columns], self.count = np.arange(self.count, end), end
 
+# %% ../../../../nbs/models/visa/homotopy.ipynb #b43cae21
+_FIRST_ROOM = 40  # columns in the Cholesky factor
+_KNOTS_IN_A_RUN = 100
+_PRODUCTS_IN_A_RUN = 1 << 30
+
 
 class Homotopy:
     """The solution of a weighted elastic net, carried exactly from one set of bounds to the next.
@@ -219,11 +234,11 @@ class Homotopy:
     """
 
     def __init__(self, gram: GramRows, ridge: float) -> None:
-        self.gram, self.problem, self.size = gram, gram.problem, 0
-        problem, p = self.problem, len(gram.slot)
+        self.gram, self.size = gram, 0
+        self.problem = problem = gram.problem
         self.ridge = ridge * problem.factors
-        self.least_factor = min(1.0, problem.factors.min())
-        self.walk = _Walk(
+        p = len(problem.factors)
+        self.state = _State(
             coef=np.zeros(p),
             correlations=problem.correlations.copy(),
             bounds=problem.alpha_max * problem.factors,
@@ -231,61 +246,63 @@ class Homotopy:
             change=np.zeros(p),
             active=np.zeros(p, np.int64),
             step=np.zeros(p),
-            factor=np.zeros((min(p, 40), min(p, 40))),
+            factor=np.zeros((min(p, _FIRST_ROOM),) * 2),
         )
-        self.most_knots = 50 * p + 1000
+        self.most_knots = 50 * p + 1000  # a path with more is going round in circles
 
     @property
     def coef(self) -> Floats:
         """The standardized coefficients; the next move overwrites them."""
-        return self.walk.coef
-
-    @property
-    def factor(self) -> Floats:
-        """The Cholesky factor of the active columns' G, in its upper triangle."""
-        return self.walk.factor[: self.size, : self.size]
+        return self.state.coef
 
     def branch(self) -> Self:
         """Return a copy that moves on its own."""
         other = copy(self)
-        other.walk = _Walk(*(part.copy() for part in self.walk))  # type: ignore[arg-type]
+        other.state = _State(*(part.copy() for part in self.state))  # type: ignore[arg-type]
         return other
 
     def advance(self, target: Floats, alpha: float, knots: int) -> tuple[bool, float]:
         """Pass at most `knots` knots; return whether it arrived, and the share of the way left."""
-        slack = 1e-10 * alpha * self.least_factor + 1e-14 * self.problem.spread
+        slack = _SLACK * alpha * self.problem.least_factor + ROUNDING * self.problem.spread
         gram = _Gram(self.gram.rows, self.gram.slot, self.ridge)
-        status, self.size, left = _follow(self.walk, self.size, gram, target, slack, knots)
+        status, self.size, left = _follow(self.state, self.size, gram, target, slack, knots)
         if status >= 0 and gram.slot[status] < 0:
             self.gram.fetch(status, self._distances(target))
         elif status >= 0:
             room = min(self.size // 2, len(target) - self.size)
-            self.walk = self.walk._replace(factor=np.pad(self.walk.factor, (0, room)))
+            self.state = self.state._replace(factor=np.pad(self.state.factor, (0, room)))
         return status == _ARRIVED, left
 
     def _distances(self, target: Floats) -> Floats:
         """Return how far along the present direction each column would reach its bound."""
-        walk, side = self.walk, np.array([[1.0], [-1.0]])
-        closing = np.maximum(walk.bounds - target - side * walk.change, 1e-12 * self.problem.spread)
-        return ((walk.bounds - side * walk.correlations) / closing).min(axis=0)
+        state, side = self.state, np.array([[1.0], [-1.0]])
+        closing = np.maximum(
+            state.bounds - target - side * state.change, 100 * ROUNDING * self.problem.spread
+        )
+        return ((state.bounds - side * state.correlations) / closing).min(axis=0)
 
     def residual(self, bounds: Floats) -> float:
         """Return the largest violation of the optimality conditions at `bounds`."""
-        return _violation(self.coef, self.walk.correlations, bounds)
+        return _violation(self.coef, self.state.correlations, bounds)
 
     def move(self, target: Floats, alpha: float) -> float:
         """Go to the bounds `target`, and return the optimality residual there."""
-        for _ in range(self.most_knots // 50):  # short runs, so that Ctrl-C is heard
-            if self.advance(target, alpha, 100)[0]:
+        budget = 2 * self.most_knots
+        while budget > 0:
+            knot_cost = len(target) * (self.size + _KNOTS_IN_A_RUN)
+            knots = min(_KNOTS_IN_A_RUN, _PRODUCTS_IN_A_RUN // knot_cost + 1)
+            if self.advance(target, alpha, knots)[0]:
                 break
+            budget -= knots
         return self.residual(target)
 
     def df(self) -> float:
         """Return the trace of the matrix that maps the response to the fit, for fixed signs."""
-        ridge = self.ridge[self.walk.active[: self.size]]
+        ridge = self.ridge[self.state.active[: self.size]]
         if not ridge.any():
             return self.size
-        return self.size - ridge @ (np.linalg.inv(np.triu(self.factor)) ** 2).sum(axis=1)
+        factor = np.triu(self.state.factor[: self.size, : self.size])
+        return self.size - ridge @ (np.linalg.inv(factor) ** 2).sum(axis=1)
 
 # %% ../../../../nbs/models/visa/homotopy.ipynb #0c8dd75a
 _MOST_ACTIVE = 5000
@@ -301,7 +318,7 @@ def within_reach(gram: GramRows, alpha: float, ridged: bool) -> bool:
     trial, target = Homotopy(gram, 0.0), alpha * gram.problem.factors
     for _ in range(min(_TRIAL_KNOTS, n // 2, most // 4)):
         trial.advance(target, alpha, 1)
-    return np.count_nonzero(np.abs(trial.walk.correlations) > target) <= most
+    return np.count_nonzero(np.abs(trial.state.correlations) > target) <= most
 
 
 def check_reach(gram: GramRows, alpha: float, ridged: bool) -> None:

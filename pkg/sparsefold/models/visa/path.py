@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from ...families.gaussian import Gaussian
 from ...inputs.data import check_data
-from ..record import Panels, Schema
+from ..record import Panels, Reader
 from .homotopy import GramRows, Homotopy, check_reach
 from .stages import VisaProblem, relaxed_bounds
 from ...support.arrays import ByRow, Flags, Floats, TableLike
@@ -40,9 +40,7 @@ class VisaPath:
         The largest violation of the optimality conditions, relative to alpha.
     primary : ndarray of bool
         Which columns stage 1 selected.
-    names : ndarray
-        The columns' names.
-    schema : Schema
+    reader : Reader
         How the training data were read.
     """
 
@@ -53,8 +51,12 @@ class VisaPath:
     correlations: Floats
     kkt: Floats
     primary: Flags
-    names: np.ndarray
-    schema: Schema
+    reader: Reader
+
+    @property
+    def names(self) -> np.ndarray:
+        """The columns' names."""
+        return self.reader.encoder.names
 
     def __repr__(self) -> str:
         return f"<VisaPath of {len(self.relax)} knots, {self.primary.sum()} primary columns>"
@@ -72,7 +74,7 @@ class VisaPath:
         """Return the predictions at every knot, of shape (rows, knots)."""
         used = np.flatnonzero(self.coefs.any(axis=0))
         fits = LinearFits(used, self.coefs[:, used].T, self.intercepts)
-        return self.schema.linear_predictor(fits, X, offset, "VisaPath")
+        return self.reader.linear_predictor(fits, X, offset, "VisaPath")
 
     def plot(self, ax: "Panels | None" = None) -> Panels:
         """Draw the coefficients and the correlations along the path; return the axes."""
@@ -128,6 +130,9 @@ def _stages(solver: Homotopy, alpha: float, relax: float) -> Iterator[tuple[floa
             start = end
 
 # %% ../../../../nbs/models/visa/path.ipynb #231cc420
+_BYTES_AN_ENTRY = 40  # a coefficient and a correlation, and their copies
+
+
 def visa_path(
     X: TableLike,
     y: ArrayLike,
@@ -176,8 +181,10 @@ def visa_path(
     solver, knots = Homotopy(GramRows(problem), ridge), []
     check_reach(solver.gram, alpha * min(2 - relax, 1), ridge > 0)
     for now, u, bounds in _stages(solver, alpha, relax):
-        check_memory(40 * len(knots) * len(bounds), "The knots", "Use a smaller relax.")
-        correlations = solver.walk.correlations.copy()
+        check_memory(
+            _BYTES_AN_ENTRY * len(knots) * len(bounds), "The knots", "Use a smaller relax."
+        )
+        correlations = solver.state.correlations.copy()
         knots.append((now, u, solver.residual(bounds), solver.coef.copy(), correlations))
     alphas, relaxes, residuals, coefs, correlations = map(np.array, zip(*knots, strict=True))
     used = np.flatnonzero(coefs.any(axis=0))
@@ -185,7 +192,5 @@ def visa_path(
     fits = problem.restore(used, coefs[:, used].T)
     coefs[:, fits.columns] = fits.coefs.T
     primary = coefs[np.count_nonzero(relaxes == 0) - 1] != 0
-    names, schema = data.encoder.names, Schema.of(data, problem.design, used[:0])
-    return VisaPath(
-        alphas, relaxes, coefs, fits.intercepts, correlations, kkt, primary, names, schema
-    )
+    reader = Reader(data.encoder, data.family, data.offset is not None)
+    return VisaPath(alphas, relaxes, coefs, fits.intercepts, correlations, kkt, primary, reader)

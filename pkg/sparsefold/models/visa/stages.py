@@ -51,6 +51,7 @@ class VisaProblem(StandardizedData):
         penalized = (self.unit > 0) & (factors > 0) & np.isfinite(factors)
         self.multiplier = self.unit * penalized
         self.factors = np.where(penalized, factors, 1.0)
+        self.least_factor = min(1.0, self.factors.min())
         self.response = self.root * self.y * self.y_scale
         self.basis = self.root[None, :]
         self.free = np.flatnonzero((self.unit > 0) & (factors == 0))
