@@ -62,7 +62,7 @@ class Penalty(BaseEstimator):
     value: ClassVar[Kernel]
     subgradient: ClassVar[Kernel]
     prox: ClassVar[Kernel | None] = None
-    inner_solver: ClassVar[ModuleType | None] = None
+    inner_solver: ModuleType | None = None
 
     @property
     def concavity(self) -> float:

@@ -7,14 +7,14 @@ __all__ = ['GAP_TOLERANCE', 'MOST_COLUMNS', 'MOST_PAIRS', 'check_size', 'solve_e
 
 # %% ../../../../nbs/models/subset/mixed_integer.ipynb #46f7ebb4
 from itertools import combinations, pairwise
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, SupportsFloat, TypeAlias
 
 import numpy as np
 from scipy.linalg import lapack
 
 from .local_search import descend, to_beat
 from .polish import PIVOT_FLOOR, polish
-from .problem import Fit, Limits, SubsetProblem
+from .problem import Limits, SubsetFit, SubsetProblem
 from .projection import Constraints
 from ...support.arrays import Floats, Ints
 from ...support.options import import_extra
@@ -74,7 +74,9 @@ class _Program:
             solution[variable] = value
         self.model.addSol(solution)
 
-    def _variable(self, start: float, low: float, high: float, kind: str = "C") -> _Variable:
+    def _variable(
+        self, start: SupportsFloat, low: float, high: float, kind: str = "C"
+    ) -> _Variable:
         infinity = self.model.infinity()
         variable = self.model.addVar(vtype=kind, lb=max(low, -infinity), ub=min(high, infinity))
         self._start.append((variable, float(start)))
@@ -223,8 +225,8 @@ def _optimize(
 
 
 def solve_exactly(
-    problem: SubsetProblem, limits: Limits, fit: Fit, time_limit: float
-) -> tuple[Fit, float]:
+    problem: SubsetProblem, limits: Limits, fit: SubsetFit, time_limit: float
+) -> tuple[SubsetFit, float]:
     """Start from `fit`; return the best fit found and its gap."""
     if to_beat(fit.loss) <= 0 or not limits.max_features or not problem.z.any():
         return fit, 0.0
@@ -238,7 +240,7 @@ def solve_exactly(
         if program.model.getNSols():
             coef, loss = descend(gram, z, constraints, program.best())
             if loss < to_beat(fit.loss):
-                fit = Fit(np.flatnonzero(coef), coef[coef != 0], loss)
+                fit = SubsetFit(np.flatnonzero(coef), coef[coef != 0], loss)
         if program.model.getStatus() in ("optimal", "gaplimit", "timelimit"):
             bound = max(bound, program.model.getDualbound() / program.scale**2)
     return fit, max(1 - bound / fit.loss, 0.0)
