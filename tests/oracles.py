@@ -29,8 +29,9 @@ def make_problem(family="gaussian", n=80, p=24, seed=0, correlation=0.3, binary=
         "gaussian": 3 + 2 * (signal + rng.normal(size=n)),
         "binomial": 1.0 * (rng.random(n) < expit(signal)),
         "poisson": 1.0 * rng.poisson(np.exp(0.7 + 0.5 * signal)),
-        "gamma": np.random.default_rng(seed + 1).gamma(3, np.exp(2 + 0.5 * signal)),
-    }[family]
+    }.get(family)
+    if family == "gamma":
+        y = rng.gamma(3, np.exp(2 + 0.5 * signal))
     return X if binary else X * rng.uniform(0.5, 3, p) + rng.normal(size=p), y, groups
 
 

@@ -153,7 +153,7 @@ def test_a_growing_working_set_equals_the_whole_problem(family):
 def test_gram_form_equals_column_form():
     X, y, _ = make_problem(n=40, p=100)
     options = {"alpha_min_ratio": 0.05, "tol": 1e-9}
-    columns = sf.fit_path(X, y, sample_weight=np.full(40, 3), **options)
+    columns = sf.fit_path(X, y, sample_weight=np.full(40, 3), weight_type="counts", **options)
     assert_same_path(columns, sf.fit_path(np.tile(X, (3, 1)), np.tile(y, 3), **options))
 
 

@@ -316,3 +316,28 @@ def test_the_reported_residual_allows_for_an_inexact_intercept(seed):
 def test_the_oracle_notices_a_wrong_fit():
     X, y, _ = make_problem()
     assert residual_of(sf.fit_path(X, y), X, y, penalty="mcp") > 0.1
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+@pytest.mark.parametrize("shape", [(60, 240), (120, 1000)])
+@pytest.mark.parametrize("penalty", ["group_exponential", "composite_mcp", "group_mcp"])
+def test_a_fixed_alpha_is_the_fit_on_the_path_even_in_a_flat_valley(penalty, shape, family):
+    X, y, groups = make_problem(family, *shape, correlation=0.97, binary=True)
+    kind = sf.SparseClassifier if family == "binomial" else sf.SparseRegressor
+    model = kind(penalty=penalty, groups=groups)
+    path = model.fit_path(X, y)
+    for k in np.linspace(0, len(path.alphas) - 2, 6).astype(int):
+        coef = model.set_params(alpha=path.alphas[k]).fit(X, y).coef_
+        np.testing.assert_array_equal(coef != 0, path.coefs[k] != 0)
+        assert_close(coef, path.coefs[k], 0.02)
+
+
+def test_a_fixed_alpha_beyond_the_first_grid_is_the_tuned_fit():
+    X, _, groups = make_problem(n=60, p=200, correlation=0.9, binary=True)
+    y = X[:, :6] @ np.geomspace(1, 0.01, 6)
+    model = sf.SparseRegressor(penalty="group_exponential", groups=groups, cv=3).fit(X, y)
+    path, k = model.path_, len(model.path_.alphas) - 3
+    assert k > 110
+    alone = model.fit_path(X, y).alphas[-1], model.set_params(alpha=path.alphas[k]).fit(X, y).coef_
+    assert path.alphas[k] < alone[0]
+    np.testing.assert_array_equal(alone[1] != 0, path.coefs[k] != 0)

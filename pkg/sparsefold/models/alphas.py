@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice, takewhile
 
 import numpy as np
 
@@ -24,6 +25,9 @@ from ..support.fast_paths import pays
 from ..tuning.candidates import Candidates, Columns, LinearFits, Predictor, Training
 
 # %% ../../../nbs/models/alphas.ipynb #66034328
+_LEAST_RATIO = 1.01e-6  # of the last extension to the top
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     """What to minimize, on which grid, and how precisely.
@@ -60,19 +64,32 @@ class Plan:
         """Return the solver's `fits` at `positions`, as the model would return them."""
         return LinearFits(fits.columns, fits.coefs[positions].T, fits.intercepts[positions])
 
+    def stages(self, solver: PathSolver) -> Iterator[Floats]:
+        """Yield the default grid and its extensions. If no column can ever enter, the top is 1."""
+        top, count = solver.alpha_max or 1.0, max(self.n_alphas // 10, 2)
+        alphas = top * self.min_ratio ** np.linspace(0, 1, self.n_alphas)
+        yield alphas
+        while len(alphas) > 1 and alphas[-1] > _LEAST_RATIO * top:
+            alphas = alphas[-1] * (alphas[-1] / alphas[-2]) ** np.arange(1, count + 1)
+            count = min(2 * count, max(self.n_alphas // 2, 2))
+            yield alphas
+
     def grid(self, solver: PathSolver) -> Floats:
-        """Return the alphas to solve for. If no column can ever enter, the top is taken as 1."""
-        if self.alphas is not None:
-            return self.alphas
-        return (solver.alpha_max or 1.0) * self.min_ratio ** np.linspace(0, 1, self.n_alphas)
+        """Return the first alphas to solve for."""
+        return next(self.stages(solver)) if self.alphas is None else self.alphas
 
     def follow(self, solver: PathSolver, alphas: Floats, most: float = np.inf) -> None:
         """Solve for `alphas`. Those that the user gave are all solved, if each has a solution."""
-        may_stop = self.alphas is None or not self.objective.penalty.convex
+        convex, given = self.objective.penalty.convex, self.alphas is not None
+        if given and not convex and np.isin(alphas, np.concatenate([*self.stages(solver)])).all():
+            for stage in takewhile(lambda stage: stage[0] >= alphas[-1], self.stages(solver)):
+                solver.follow(stage, self.tol, self.step, True, most, only=alphas)
+            return
         # Without a penalty, separated classes have no solution either.
-        for part, stoppable in (alphas[alphas > 0], may_stop), (alphas[alphas == 0], True):
+        parts = (alphas[alphas > 0], not (given and convex)), (alphas[alphas == 0], True)
+        for part, may_stop in parts:
             if len(part):
-                solver.follow(part, self.tol, self.step, stoppable, most)
+                solver.follow(part, self.tol, self.step, may_stop, most)
 
 # %% ../../../nbs/models/alphas.ipynb #a41fb59a
 _USUAL_FOLDS = 10
@@ -94,7 +111,6 @@ def _fit_fold(plan: Plan, batch: Columns, training: Training) -> Iterator[Predic
     yield plan.predictor(solver, fits, positions)
 
 # %% ../../../nbs/models/alphas.ipynb #dd7e466a
-_LEAST_RATIO = 1.01e-6
 _SMALL_RATIO = 1.01e-4  # above it, a flat stretch may only be the wait for the next column
 _ROWS_USED_UP = 0.9
 _NEGLIGIBLE = 0.1  # in n log(deviance)
@@ -111,15 +127,15 @@ class AlphaLine(Candidates):
         self.plan, self.data, self.labels = plan, data.weighted_rows(), labels
         self.fixed = plan.alphas is not None and len(plan.alphas) == 1
         self.fit_fold = partial(_fit_fold, plan)
-        self._n_more = max(plan.n_alphas // 10, 2)
 
     def propose(self, best: Mapping[str, float] | None) -> Columns | None:
         if best is None:
             self.solver = self.plan.solver(self.data)
             self.n_selectable, n_old = self.solver.n_candidates, 0
+            self._extensions = islice(self.plan.stages(self.solver), 1, None)
             alphas = self.plan.grid(self.solver)
-        elif self.can_go_on(best):
-            n_old, alphas = len(self.fits.alphas), self.next_alphas()
+        elif self.can_go_on(best) and len(alphas := next(self._extensions, np.empty(0))):
+            n_old = len(self.fits.alphas)
         else:
             return None
         self.plan.follow(self.solver, alphas)
@@ -132,18 +148,11 @@ class AlphaLine(Candidates):
         alphas, top, n = self.fits.alphas, self.solver.alpha_max, self.data.n_effective
         if not (self.plan.open_ended and top and len(alphas) > 1) or self.solver.stop_reason:
             return False
-        earlier, last = self.fits.mean_deviances[-self._n_more :][[0, -1]]
+        earlier, last = self.fits.mean_deviances[-max(self.plan.n_alphas // 10, 2) :][[0, -1]]
         settled = alphas[-1] < _SMALL_RATIO * top and n * (earlier - last) < _NEGLIGIBLE * last
         n_rows = min(n, self.data.shape[0]) * self.solver.loss.n_outputs
         used_up = self.df[-1] > _ROWS_USED_UP * n_rows and best["alpha"] > alphas[-1]
-        return alphas[-1] > _LEAST_RATIO * top and not (settled or used_up)
-
-    def next_alphas(self) -> Floats:
-        """Return the next batch of the grid."""
-        before, last = self.fits.alphas[-2:]
-        alphas = last * (last / before) ** np.arange(1, self._n_more + 1)
-        self._n_more = min(2 * self._n_more, max(self.plan.n_alphas // 2, 2))
-        return alphas
+        return not (settled or used_up)
 
     def measure(self, batch: Columns) -> Columns:
         new = slice(-len(batch["alpha"]), None)

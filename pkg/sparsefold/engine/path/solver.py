@@ -91,21 +91,32 @@ class _Path:
         return 0 * gradient if separated else gradient
 
     def follow(
-        self, alphas: Floats, tol: float, step: float, may_stop: bool, most: float = np.inf
+        self,
+        alphas: Floats,
+        tol: float,
+        step: float,
+        may_stop: bool,
+        most: float = np.inf,
+        only: Floats | None = None,
     ) -> None:
         """Solve for each of the falling `alphas`, filling gaps wider than the ratio `step`.
 
         The path ends after a fit with more than `most` penalized coefficients or, if it
-        `may_stop`, after one that saturates.
+        `may_stop`, after one that saturates. It may keep `only` some, and end after the last.
         """
         working, convex = self.working, self.objective.penalty.convex
         route, wanted = with_waypoints(self.alpha, alphas, step**4 if convex else step)
-        least = wanted * may_stop * self.loss.saturation * self.null_deviance
         if working.outside.any() and self.fitter.wants_everything():
             working.add(np.flatnonzero(working.outside))
+        end = route[-1] if only is None else only[-1]
+        if only is not None:
+            # Without KKT checks, no fit depends on the alphas after it.
+            route = route if working.outside.any() else route[route >= end]
+            wanted = np.isin(route, only)
+        least = wanted * may_stop * self.loss.saturation * self.null_deviance
         size = largest = self._largest_batch(len(route), most)
         with progress(len(route), "Path") as advance:
-            while len(route) and self.stop_reason is None:
+            while len(route) and route[0] >= end and self.stop_reason is None:
                 batch = self.checked.advance(route, size, tol, _MAX_SWEEPS, least)
                 count = self._count_until_stop(batch, wanted, least, most)
                 if len(kept := np.flatnonzero(wanted[:count])):
@@ -139,6 +150,7 @@ class _Path:
 
 # %% ../../../../nbs/engine/path/solver.ipynb #65a6c545
 _FINE, _FINE_SWEEPS = 1e-10, 400
+_NEAR = 0.01  # of the largest coefficient
 
 
 class PathSolver(_Path):
@@ -182,7 +194,10 @@ class PathSolver(_Path):
         self.checked.forget_entries()
         better = self.checked.advance(alphas[[i]], 1, _FINE, _FINE_SWEEPS, np.zeros(1))
         better, (_, made) = better._replace(residuals=better.residuals * _FINE), self._so_far()
-        if better.residuals[0] < made.residuals[i]:
+        before, after = made.coefs[i], better.coefs[0]
+        near = np.abs(after - before).max(initial=0) <= _NEAR * np.abs(before).max(initial=0)
+        same = self.objective.penalty.convex or (near and np.array_equal(after != 0, before != 0))
+        if same and better.residuals[0] < made.residuals[i]:
             for part, new in zip(made, better, strict=True):
                 part[i] = new[0]
 

@@ -49,7 +49,6 @@ def optimism(loss: JointLoss, panel: Panel, eta: Floats, n: float) -> float:
     return trace / spare * (loss.score(eta) @ loss.statistics.ravel())
 
 # %% ../../../../nbs/models/bernoulli/criteria.ipynb #48ed8523
-_LATER_BATCH = 4  # alphas
 _CHEAP_REFIT = 3  # steps that a Hessian of all the coefficients may cost
 
 
@@ -63,9 +62,6 @@ class BernoulliLine(AlphaLine):
         super().__init__(plan, data)
         self.criterion = criterion
         self._least_deviance: float | None = None
-
-    def next_alphas(self) -> Floats:
-        return self.fits.alphas[-1] * self.plan.step ** np.arange(1, _LATER_BATCH + 1)
 
     def can_go_on(self, best: Mapping[str, float]) -> bool:
         return super().can_go_on(best) and not self._is_beaten(best)

@@ -50,7 +50,7 @@ if TYPE_CHECKING:
 # %% ../../../../nbs/models/bernoulli/estimator.ipynb #7b471ff2
 MAX_PROBABILITIES = 250_000_000  # 2 GB of floats
 MAX_ENTRIES = 25_000_000  # terms times rows or columns; the solver holds some dozens of such arrays
-_STEP, _FIRST_BATCH = 0.01 ** (1 / 29), 12
+_N_ALPHAS, _LEAST_RATIO = 88, 1e-6
 
 
 def _term_factors(term_factor: Mapping[str, float] | ArrayLike | None, names: list[str]) -> Floats:
@@ -210,9 +210,9 @@ class _BernoulliLasso(_JointModel):
         return BernoulliPlan(
             bernoulli_objective(len(self.outcome_names_), of_terms, of_columns, standardize),
             alphas=None if alphas is None else alphas[::-1].astype(float),
-            n_alphas=_FIRST_BATCH,
-            min_ratio=_STEP ** (_FIRST_BATCH - 1),
-            step=_STEP,
+            n_alphas=_N_ALPHAS,
+            min_ratio=_LEAST_RATIO,
+            step=_LEAST_RATIO ** (1 / (_N_ALPHAS - 1)),
             tol=check_number("tol", self.tol, 0, 1, ends="()"),
             open_ended=alphas is None,
             refit=refit,

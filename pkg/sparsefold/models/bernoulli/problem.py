@@ -6,6 +6,7 @@
 __all__ = ['bernoulli_objective', 'BernoulliSolver', 'BernoulliPlan']
 
 # %% ../../../../nbs/models/bernoulli/problem.ipynb #6c3250c9
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -41,6 +42,7 @@ def bernoulli_objective(
 
 # %% ../../../../nbs/models/bernoulli/problem.ipynb #a7342ab8
 _PRIOR_SD = 5.0
+_FIRST_STAGE, _LATER_STAGE = 12, 4  # alphas that the search is offered at a time
 
 
 class BernoulliSolver(PathSolver):
@@ -107,6 +109,10 @@ class BernoulliPlan(Plan):
 
     def solver(self, data: Data) -> BernoulliSolver:
         return BernoulliSolver(data, self.objective)
+
+    def stages(self, solver: PathSolver) -> Iterator[Floats]:
+        alphas = next(super().stages(solver))
+        return iter(np.split(alphas, range(_FIRST_STAGE, len(alphas), _LATER_STAGE)))
 
     def predictor(self, solver: PathSolver, fits: Fits, positions: Ints) -> LinearFits:
         solver, coefs = cast(BernoulliSolver, solver), fits.coefs[positions]
