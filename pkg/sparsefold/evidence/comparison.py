@@ -9,7 +9,7 @@ __all__ = ['compare']
 import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from itertools import compress, product
+from itertools import product
 from time import perf_counter
 from typing import NamedTuple
 
@@ -108,9 +108,9 @@ def _data_to_split(
     if is_classifier(models[0]):
         if y.ndim == 1:
             classes, codes = np.unique(y, return_inverse=True)
-            return replace(data, y=codes, classes=classes, family=Binomial())
+            return replace(data, y=codes.astype(float), classes=classes, family=Binomial())
         codes = np.column_stack([pd.factorize(column, sort=True)[0] for column in np.asarray(y).T])
-        return replace(data, y=codes, family=Binomial())
+        return replace(data, y=codes.astype(float), family=Binomial())
     if y.ndim == 2:
         return data
     family = max(map(family_of, models), key=lambda family: family.strata(y).size)
@@ -142,7 +142,7 @@ def _size(model: BaseEstimator) -> float:
     if isinstance(model, DummyClassifier | DummyRegressor):
         return 0
     if hasattr(model, "record_"):
-        return np.count_nonzero(model.record_.strengths())
+        return (model.record_.strengths() != 0).sum()
     return (model.coef_ != 0).sum() if hasattr(model, "coef_") else np.nan
 
 
@@ -188,12 +188,12 @@ _RANGES_AWAY = 2
 
 
 def _warn_of_wild_value(X: TableLike, folds: list[Fold], errors: Floats) -> None:
-    dwarfing = (errors > _DWARFS * np.median(errors, axis=0)).any(axis=1)
-    if sparse.issparse(X) or np.ndim(X) != 2 or not dwarfing.any():
+    dwarfing = np.flatnonzero((errors > _DWARFS * np.median(errors, axis=0)).any(axis=1))
+    if sparse.issparse(X) or np.ndim(X) != 2 or not len(dwarfing):
         return
     frame = as_frame(X)
     numbers = (pd.DataFrame(X) if frame is None else frame).select_dtypes("number").astype(float)
-    for fold in compress(folds, dwarfing):
+    for fold in (folds[k] for k in dwarfing):
         train, test = numbers.iloc[fold.train], numbers.iloc[fold.test]
         low, high = train.min(), train.max()
         away = (test - test.clip(low, high, axis=1)).abs() / (high - low).where(high > low)

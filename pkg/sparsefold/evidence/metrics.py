@@ -19,7 +19,7 @@ from sklearn.metrics import make_scorer, mean_squared_error, zero_one_loss
 from .wrappers import innermost, peeled
 from ..families.base import ExponentialFamily, get_family
 from ..families.gaussian import Gaussian
-from ..support.arrays import ByRow, Floats, TableLike
+from ..support.arrays import Floats, TableLike
 from ..tuning.held_out import Scoring, check_scoring
 
 # %% ../../../nbs/evidence/metrics.ipynb #bfb5ef3e
@@ -27,7 +27,7 @@ _LEAST_PROBABILITY = 1e-15  # or one confident miss by a tree would make its err
 
 
 def _class_deviance(
-    model: BaseEstimator, X: TableLike, y: TableLike, sample_weight: ByRow = None
+    model: BaseEstimator, X: TableLike, y: TableLike, sample_weight: Floats | None = None
 ) -> float:
     if y.ndim == 2 and hasattr(innermost(model), "log_likelihood"):
         model, X = peeled(model, X)
@@ -106,7 +106,7 @@ def choose_metrics(estimators: Sequence[BaseEstimator], scoring: Scorings) -> li
     if isinstance(scoring, Mapping):
         given = list(scoring.items())
     else:
-        listed = scoring if isinstance(scoring, list | tuple) else [scoring]
+        listed: Sequence = scoring if isinstance(scoring, list | tuple) else [scoring]
         given = [(one if isinstance(one, str) else "score", one) for one in listed]
     metrics = []
     for name, one in given:

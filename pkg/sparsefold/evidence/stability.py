@@ -216,7 +216,8 @@ class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Estimator):
             raise _refusal(self.estimator)
         for name in _fitted_names(self):
             delattr(self, name)
-        vars(self).update({name: getattr(model, name) for name in _fitted_names(model)})
+        for name in _fitted_names(model):
+            setattr(self, name, getattr(model, name))
         return data, ranking
 
     def _get_support_mask(self) -> Flags:

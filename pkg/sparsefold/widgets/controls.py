@@ -45,7 +45,7 @@ _TENTHS = tuple(k / 10 for k in range(1, 11))
 _LADDER = 0.0, 0.01, 0.05, *_TENTHS, 1.1, 1.25, 1.5, 2.0, 2.1, 2.5, 3.0, 4.0, 5.0, 10.0, 30.0, 100.0
 
 
-def penalty_menu(base: type = Penalty) -> dict[str, Penalty]:
+def penalty_menu(base: type[Penalty] = Penalty) -> dict[str, Penalty]:
     """Return the default penalty of each name."""
     menu = {}
     for kind in base.__subclasses__():

@@ -16,6 +16,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from ..models.base import Estimator, Model
+from ..support.arrays import Tunable
 from .controls import Control, Options, in_order
 
 # %% ../../../nbs/widgets/exploration.ipynb #911f879f
@@ -56,7 +57,7 @@ def _prepared(model: Estimator) -> Estimator:
     return model
 
 
-def _is_fixed(given: object) -> bool:
+def _is_fixed(given: Tunable) -> bool:
     return not isinstance(given, str) and len(set(np.ravel(given))) == 1
 
 # %% ../../../nbs/widgets/exploration.ipynb #09f69964

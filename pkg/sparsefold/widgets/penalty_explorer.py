@@ -8,13 +8,18 @@ __all__ = ['explore_penalties']
 # %% ../../../nbs/widgets/penalty_explorer.ipynb #fbdb7d32
 from html import escape
 from inspect import getdoc
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sklearn.base import clone
 
 from ..engine.inner.penalty import Penalty, get_penalty
 from .controls import Control, penalty_choices, penalty_menu
 from .plots import plot_penalty
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from sparsefold.widgets.panel import Panel
 
 # %% ../../../nbs/widgets/penalty_explorer.ipynb #bab14cac
 _ALPHAS = tuple(k / 4 for k in range(1, 13))
@@ -51,7 +56,7 @@ class _PenaltySubject:
         else:
             self.menu[self.values["penalty"]].set_params(**{name.removeprefix("penalty__"): value})
 
-    def show(self, figure: Any) -> str:
+    def show(self, figure: "Figure") -> str:
         labels = dict.fromkeys([self.values["penalty"], self.values["beside"]])
         shown = [self.menu[label] for label in labels if label in self.menu]
         plot_penalty(*shown, alpha=self.values["alpha"], ax=figure.subplots(1, 2))
@@ -63,7 +68,7 @@ class _PenaltySubject:
         return clone(self.menu[self.values["penalty"]])
 
 
-def explore_penalties(penalty: str | Penalty = "mcp") -> Any:
+def explore_penalties(penalty: str | Penalty = "mcp") -> "Panel":
     """Show a panel of the penalties' shapes and thresholding rules.
 
     Parameters

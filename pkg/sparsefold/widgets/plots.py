@@ -6,16 +6,17 @@
 __all__ = ['plot_penalty']
 
 # %% ../../../nbs/widgets/plots.ipynb #7794c44e
-from typing import Any
-
 import numpy as np
 
 import sparsefold.penalties  # noqa: F401 (defines the penalties that can be named)
 from ..engine.inner.penalty import Penalty, get_penalty
+from ..models.record import Panels
 from ..support.drawing import get_axes
 
 # %% ../../../nbs/widgets/plots.ipynb #6ff0512f
-def plot_penalty(*penalties: str | Penalty, alpha: float = 1.0, ax: Any = None) -> Any:
+def plot_penalty(
+    *penalties: str | Penalty, alpha: float = 1.0, ax: "Panels | None" = None
+) -> Panels:
     """Draw the value and the thresholding rule of each penalty.
 
     Parameters
