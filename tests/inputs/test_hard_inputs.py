@@ -36,9 +36,9 @@ MODELS = {
     "visa": sf.VisaRegressor(cv=3, ridge=0, relax=1),
     "subset": sf.BestSubsetRegressor(cv=3),
     "fusion": sf.FusionGroupRegressor(cv=3, fusion=0.1, threshold=0.7),
-    "varying": sf.VaryingCoefficientRegressor(n_basis=4),
+    "varying": sf.VaryingCoefficientRegressor(index=-1, n_basis=4),
     "varying logistic": sf.VaryingCoefficientClassifier(
-        n_basis=4, alpha=0.02, alpha_varying=[0.01, 0.1]
+        index=-1, n_basis=4, alpha=0.02, alpha_varying=[0.01, 0.1]
     ),
     "bernoulli": sf.MultivariateBernoulliClassifier(),
 }
@@ -232,7 +232,7 @@ def test_bad_data_are_named(fault):
 
 def test_negative_counts_are_named():
     model, X, y = setting("poisson")
-    for one in model, sf.VaryingCoefficientRegressor(family="poisson"):
+    for one in model, sf.VaryingCoefficientRegressor(index=-1, family="poisson"):
         with pytest.raises(ValueError, match="y is negative in row 3"):
             one.fit(X, spoilt(y, -1))
 
@@ -251,7 +251,7 @@ def test_an_array_given_to_a_model_of_a_frame_gets_a_warning():
 
 @each_model
 def test_a_changed_frame_is_never_predicted_silently(name):
-    model, X, y = setting(name)
+    model, X, y = setting(name, n=400)  # enough for every model to select "a" and "site"
     X.insert(0, "site", np.where((y > y.mean()) ^ (X.index % 5 == 0), "arm", "leg"))
     assert_array_equal(model.fit(X, y).predict(X.iloc[:, ::-1].assign(z="?")), model.predict(X))
     changes = {

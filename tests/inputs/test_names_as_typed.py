@@ -22,8 +22,8 @@ MODELS = [
     sf.VisaRegressor(cv=3),
     sf.FusionGroupRegressor(cv=3),
     sf.BestSubsetRegressor(cv=3),
-    sf.VaryingCoefficientRegressor(cv=3),
-    sf.VaryingCoefficientClassifier(cv=3),
+    sf.VaryingCoefficientRegressor(index=-1, cv=3),
+    sf.VaryingCoefficientClassifier(index=-1, cv=3),
     sf.MultivariateBernoulliClassifier(cv=3),
     sf.StabilitySelection(
         sf.SparseRegressor(penalty="group_lasso", groups={"$g$": NAMES[:1]}),
@@ -92,7 +92,7 @@ def test_explorer(model, drawn):
 
 
 def test_the_other_tables():
-    model = sf.VaryingCoefficientRegressor()
+    model = sf.VaryingCoefficientRegressor(index=-1)
     X, y = data_for(model)
     assert_shown_as_typed(model.fit(X, y).bands([0.5]))
     assert_shown_as_typed(model.adaptive_weights_)

@@ -22,7 +22,6 @@ from sparsefold.inputs.tables import (
     as_frame,
     as_matrix,
     as_numbers,
-    check_aligned,  # noqa: F401
     check_finite,
     is_frame,
     scan_int8,
@@ -314,8 +313,3 @@ class Encoder(Layout):
         if len(frame) * sum(len(self.levels.get(j, [])) for j in inputs) > _MAX_DENSE_INDICATORS:
             return sparse.hstack([sparse.csc_array(part) for part in parts], format="csc")
         return np.concatenate([as_dense(part).T for part in parts]).T
-
-    def check_like_training_frame(self, frame: pd.DataFrame | None) -> None:
-        """Refuse a frame whose columns are not those that were fitted, in the same order."""
-        if frame is not None and as_labels(frame.columns) != self.labels:
-            raise ValueError("X's columns must be those that were fitted, in the same order.")
