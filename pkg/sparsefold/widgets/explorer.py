@@ -17,7 +17,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ..models.base import Estimator
 from ..support.arrays import ByRow, TableLike
-from ..support.drawing import draw_tuning
+from ..support.drawing import draw_bars, draw_tuning
 from .exploration import Exploration, View
 
 if TYPE_CHECKING:
@@ -40,6 +40,15 @@ def _draw_errors(errors: pd.DataFrame, axis: str, value: float, ax: "Axes") -> N
         ax.set_yscale("log")
     ax.minorticks_off()  # they cost more to draw than all the rest
     ax.set_ylabel("held-out error ± 1 s.e.")
+
+
+def _draw_fit(view: View, selected: pd.DataFrame, ax: "Axes") -> None:
+    if "std_coef" in selected and selected.index.nlevels == 1:
+        draw_bars(selected["std_coef"], "effect of one standard deviation", most=15, ax=ax)
+    elif view.axis:  # the model's `plot` would repeat the tuning curve
+        view.model.record_.draw(ax)
+    else:
+        view.model.plot(ax)
 
 
 def _lay_out(figure: "Figure", ax: "Axes") -> None:
@@ -92,8 +101,7 @@ class _ModelSubject(Exploration):
         else:
             left, ax = figure.subplots(1, 2)
             _draw_errors(view.errors, view.axis, value, left)
-        draw = view.model.record_.draw if view.axis else view.model.plot
-        draw(ax)
+        _draw_fit(view, selected, ax)
         figure.axes[0].set_title(headline, fontsize="medium", y=1)
         _lay_out(figure, ax)
         notes = "".join(f"<p><i>{escape(note)}</i></p>" for note in view.notes[:_MOST_NOTES])
