@@ -7,12 +7,11 @@ __all__ = ['Table']
 
 # %% ../../nbs/docs.ipynb #9cca421c
 import re
-from typing import Any
 
 import pandas as pd
 
 # %% ../../nbs/docs.ipynb #722edae0
-def _as_text(value: Any, digits: int) -> str:
+def _as_text(value: object, digits: int) -> str:
     if isinstance(value, list | tuple):
         return ", ".join(_as_text(item, digits) for item in value)
     if pd.isna(value):

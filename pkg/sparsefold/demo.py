@@ -8,7 +8,6 @@ __all__ = ['run_demo']
 # %% ../../nbs/demo.ipynb #8c3380c7
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from sklearn.dummy import DummyRegressor
@@ -33,7 +32,7 @@ def _report_fit(model: SparseRegressor) -> None:
     _show(selected[["coef", "group"]].assign(**members))
 
 
-def _draw(model: SparseRegressor) -> Any:
+def _save_figure(model: SparseRegressor, path: Path) -> None:
     # A bare Figure needs no display, and leaves pyplot's state alone.
     from matplotlib.figure import Figure
 
@@ -41,7 +40,7 @@ def _draw(model: SparseRegressor) -> Any:
     axes = figure.subplots(1, 3)
     model.grouper_.plot(ax=axes[0])
     model.plot(ax=axes[1:])
-    return figure
+    figure.savefig(path, dpi=100)
 
 
 def _check_figure(path: Path) -> Path:
@@ -69,5 +68,5 @@ def run_demo(*, figure: str | PathLike = "sparsefold-demo.png") -> None:
     errors = compare(rivals, X, y)
     _show(errors[["error", "se"]].assign(fingerprints=errors["size"].round().astype(int)))
 
-    _draw(model).savefig(path, dpi=100)
+    _save_figure(model, path)
     print(f"Saved the groups, the tuning curve and the paths to {path}.")

@@ -50,8 +50,8 @@ def _convex_candidates(X: Floats, y: Floats) -> dict[str, list[Floats]]:
         "lasso": [path()],
         "elastic net": list(_elastic_nets(X, y)),
         "sparse group lasso": [
-            path(penalty=SparseGroupLasso(mix=mix), groups=groups)
-            for groups in np.unique(groupings, axis=0)
+            path(penalty=SparseGroupLasso(mix=mix), groups=np.array(groups))
+            for groups in sorted({*map(tuple, groupings)})
             for mix in _MIXES[::2]
         ],
         "OSCAR": [path(penalty=OSCAR(mix=mix)) for mix in _MIXES],
@@ -63,7 +63,8 @@ def _fit_methods(
     X: Floats, y: Floats, X_new: Floats, y_new: Floats
 ) -> Iterator[tuple[str, Floats]]:
     """Yield each method's coefficients, fitted to `X` and tuned on `X_new`."""
-    X, y, X_new, y_new = X - X.mean(0), y - y.mean(), X_new - X.mean(0), y_new - y.mean()
+    X, X_new = X - X.mean(axis=0), X_new - X.mean(axis=0)
+    y, y_new = y - y.mean(), y_new - y.mean()
     for method, paths in _convex_candidates(X, y).items():
         coefs = np.concatenate(paths)
         yield method, coefs[np.argmin(((coefs @ X_new.T - y_new) ** 2).sum(axis=1))]

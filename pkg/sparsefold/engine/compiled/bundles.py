@@ -6,8 +6,10 @@
 __all__ = ['bundle']
 
 # %% ../../../../nbs/engine/compiled/bundles.ipynb #aee9be02
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
+from llvmlite import ir
 from numba import typeof, types
 from numba.core import cgutils, pythonapi
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
@@ -20,12 +22,12 @@ _Tuple = TypeVar("_Tuple")
 class _BundleType(types.Type):
     """numba's name for the address of a named tuple."""
 
-    def __init__(self, contents: Any) -> None:
+    def __init__(self, contents: types.NamedTuple) -> None:
         self.contents = contents
         super().__init__(f"&{contents}")
 
     @property
-    def key(self) -> Any:
+    def key(self) -> tuple:
         # Code that was stored before the fields changed places must not match.
         return self.contents, self.contents.fields
 
@@ -40,13 +42,13 @@ def bundle(kind: type[_Tuple]) -> type[_Tuple]:
 
 @register_model(_BundleType)
 class _BundleModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
+    def __init__(self, manager: Mapping, numba_type: _BundleType) -> None:
         pointer = manager[numba_type.contents].get_value_type().as_pointer()
         super().__init__(manager, numba_type, pointer)
 
 
 @unbox(_BundleType)
-def _unbox_bundle(numba_type: Any, fields: Any, c: Any) -> Any:
+def _unbox_bundle(numba_type: _BundleType, fields: ir.Value, c: Any) -> pythonapi.NativeValue:
     # The tuple keeps its arrays alive during the call, so their references need no counting.
     python = c.context.subtarget(enable_nrt=False).get_python_api(c.builder)
     native = python.to_native_value(numba_type.contents, fields)
@@ -58,11 +60,13 @@ def _unbox_bundle(numba_type: Any, fields: Any, c: Any) -> Any:
 class _FieldTypes(AttributeTemplate):
     key = _BundleType
 
-    def generic_resolve(self, numba_type: Any, name: str) -> Any:
+    def generic_resolve(self, numba_type: _BundleType, name: str) -> types.Type | None:
         return dict(zip(numba_type.contents.fields, numba_type.contents, strict=True)).get(name)
 
 
 @lower_getattr_generic(_BundleType)
-def _read_field(context: Any, builder: Any, numba_type: Any, address: Any, name: str) -> Any:
-    position = numba_type.contents.fields.index(name)
+def _read_field(
+    _: object, builder: ir.IRBuilder, kind: _BundleType, address: ir.Value, name: str
+) -> ir.Value:
+    position = kind.contents.fields.index(name)
     return builder.load(cgutils.gep_inbounds(builder, address, 0, position))

@@ -12,6 +12,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload_method, register_model, unbox
 
+from .jit import Kernel
+
 # %% ../../../../nbs/engine/compiled/callbacks.ipynb #42321dd6
 _VECTOR, _NUMBER = types.float64[::1], types.float64
 _SIGNATURES = {
@@ -30,7 +32,7 @@ class Kernels:
 
     _numba_type_ = _KernelsType(f"{__name__}.Kernels")
 
-    def __init__(self, value: Any, subgradient: Any, prox: Any) -> None:
+    def __init__(self, value: Kernel, subgradient: Kernel, prox: Kernel) -> None:
         self.value, self.subgradient, self.prox = value, subgradient, prox
         self.addresses = tuple(_address(getattr(self, name), name) for name in _SIGNATURES)
 
@@ -39,7 +41,7 @@ class Kernels:
         return Kernels, (self.value, self.subgradient, self.prox)
 
 
-def _address(function: Any, name: str) -> int:
+def _address(function: Kernel, name: str) -> int:
     signature = _SIGNATURES[name]
     function.compile(signature)
     compiled = function.overloads[signature.args]
@@ -50,22 +52,23 @@ def _address(function: Any, name: str) -> int:
 # %% ../../../../nbs/engine/compiled/callbacks.ipynb #f01dfb5a
 @register_model(_KernelsType)
 class _KernelsModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
+    def __init__(self, manager: object, numba_type: _KernelsType) -> None:
         super().__init__(manager, numba_type, ir.ArrayType(ir.IntType(64), 3))
 
 
 @unbox(_KernelsType)
-def _unbox_kernels(numba_type: Any, kernels: Any, c: Any) -> Any:
+def _unbox_kernels(numba_type: _KernelsType, kernels: ir.Value, c: Any) -> object:
     addresses = c.pyapi.object_getattr_string(kernels, "addresses")
     native = c.unbox(types.UniTuple(types.int64, 3), addresses)
     c.pyapi.decref(addresses)
     return native
 
 
-def _define_method(position: int, name: str, signature: Any) -> None:
+def _define_method(position: int, name: str) -> None:
+    signature = _SIGNATURES[name]
     shape = signature.return_type, signature.args
 
-    def generate(context: Any, builder: Any, _: Any, given: Any) -> Any:
+    def generate(context: Any, builder: ir.IRBuilder, _: object, given: tuple) -> ir.Value:
         convention = context.call_conv
         pointer_type = convention.get_function_type(*shape).as_pointer()
         function = builder.inttoptr(builder.extract_value(given[0], position), pointer_type)
@@ -76,7 +79,7 @@ def _define_method(position: int, name: str, signature: Any) -> None:
         return result
 
     @intrinsic
-    def call(typing_context: Any, kernels: Any, arguments: Any) -> Any:
+    def call(typing_context: object, kernels: _KernelsType, arguments: types.Tuple) -> tuple:
         return signature.return_type(kernels, types.Tuple(signature.args)), generate
 
     @overload_method(_KernelsType, name, jit_options={"_nrt": False, "forceinline": True})
@@ -84,5 +87,5 @@ def _define_method(position: int, name: str, signature: Any) -> None:
         return lambda kernels, *arguments: call(kernels, arguments)
 
 
-for _position, (_name, _signature) in enumerate(_SIGNATURES.items()):
-    _define_method(_position, _name, _signature)
+for _position, _name in enumerate(_SIGNATURES):
+    _define_method(_position, _name)

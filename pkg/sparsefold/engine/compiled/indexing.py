@@ -7,14 +7,16 @@ __all__ = ['LeanLower']
 
 # %% ../../../../nbs/engine/compiled/indexing.ipynb #0794bbee
 from functools import reduce
-from typing import Any
 
+from llvmlite.ir import Value
 from numba import types
 from numba.core import cgutils, lowering
+from numba.core.ir import Expr, Var
+from numba.core.typing.templates import Signature
 from numba.np.arrayobj import load_item, store_item
 
 # %% ../../../../nbs/engine/compiled/indexing.ipynb #88b759bd
-def _index_types(array: Any, index: Any) -> list | None:
+def _index_types(array: types.Type, index: types.Type) -> list | None:
     """Return the parts of an index that is whole numbers and then at most one plain slice."""
     parts = [*index] if isinstance(index, types.BaseTuple) else [index]
     plain = isinstance(array, types.Array) and array.layout == "C" and parts
@@ -32,7 +34,9 @@ class LeanLower(lowering.Lower):
     def delvar(self, name: str) -> None:
         pass
 
-    def lower_getitem(self, resty: Any, expr: Any, value: Any, index: Any, signature: Any) -> Any:
+    def lower_getitem(
+        self, resty: types.Type, expr: Expr, value: Var, index: Var, signature: Signature
+    ) -> Value:
         kind, result = self.typeof(value.name), signature.return_type
         if (parts := _index_types(kind, self.typeof(index.name))) is None:
             return super().lower_getitem(resty, expr, value, index, signature)
@@ -43,7 +47,7 @@ class LeanLower(lowering.Lower):
             found = load_item(self.context, self.builder, kind, address)
         return self.context.cast(self.builder, found, result, resty)
 
-    def lower_setitem(self, target: Any, index: Any, value: Any, signature: Any) -> Any:
+    def lower_setitem(self, target: Var, index: Var, value: Var, signature: Signature) -> Value:
         kind, given = self.typeof(target.name), self.typeof(value.name)
         parts = _index_types(kind, self.typeof(index.name))
         if parts is None or len(parts) < kind.ndim or not isinstance(parts[-1], types.Integer):
@@ -52,13 +56,14 @@ class LeanLower(lowering.Lower):
         entry = self.context.cast(self.builder, self.loadvar(value.name), given, kind.dtype)
         return store_item(self.context, self.builder, kind, entry, address)
 
-    def _field(self, array: Any, name: str) -> Any:
+    def _field(self, array: Var, name: str) -> Value:
         model = self.context.data_model_manager[self.typeof(array.name)]
         return model.get(self.builder, self.loadvar(array.name), name)
 
-    def _locate(self, array: Any, index: Any, parts: list) -> tuple[Any, list]:
+    def _locate(self, array: Var, index: Var, parts: list) -> tuple[Value, list[Value]]:
         """Return the address of the first entry that is selected, and the selection's shape."""
-        builder, values, offset, shape = self.builder, [self.loadvar(index.name)], None, []
+        builder, values = self.builder, [self.loadvar(index.name)]
+        offset, shape = None, []
         if isinstance(self.typeof(index.name), types.BaseTuple):
             values = cgutils.unpack_tuple(builder, values[0], len(parts))
         for axis, length in enumerate(cgutils.unpack_tuple(builder, self._field(array, "shape"))):
@@ -77,23 +82,22 @@ class LeanLower(lowering.Lower):
             offset = first if offset is None else builder.add(builder.mul(offset, length), first)
         return builder.gep(self._field(array, "data"), [offset], inbounds=True), shape
 
-    def _view(self, array: Any, kind: Any, address: Any, shape: list) -> Any:
+    def _view(self, array: Var, kind: types.Array, address: Value, shape: list[Value]) -> Value:
         builder, model = self.builder, self.context.data_model_manager[kind]
         strides = cgutils.unpack_tuple(builder, self._field(array, "strides"))[-len(shape) :]
         fields = {name: self._field(array, name) for name in ("meminfo", "parent", "itemsize")}
         fields |= {"data": address, "nitems": reduce(builder.mul, shape)}
-        fields["shape"], fields["strides"] = (
-            cgutils.pack_array(builder, v) for v in (shape, strides)
-        )
+        fields["shape"] = cgutils.pack_array(builder, shape)
+        fields["strides"] = cgutils.pack_array(builder, strides)
         view = model.get_value_type()(None)
         for name, field in fields.items():
             view = model.set(builder, view, field, name)
         return view
 
-    def _wrap(self, position: Any, length: Any) -> Any:
+    def _wrap(self, position: Value, length: Value) -> Value:
         negative = self.builder.icmp_signed("<", position, position.type(0))
         return self.builder.select(negative, self.builder.add(position, length), position)
 
-    def _clip(self, value: Any, least: Any, most: Any) -> Any:
+    def _clip(self, value: Value, least: Value, most: Value) -> Value:
         value = self.builder.select(self.builder.icmp_signed("<", value, least), least, value)
         return self.builder.select(self.builder.icmp_signed(">", value, most), most, value)

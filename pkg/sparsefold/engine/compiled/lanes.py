@@ -8,171 +8,169 @@ __all__ = ['HAS_AVX512', 'load', 'load_like', 'store', 'prefetch', 'splat', 'spl
 
 # %% ../../../../nbs/engine/compiled/lanes.ipynb #5206c0c7
 import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, wraps
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from llvmlite.ir import Value
 from numba import config, types
 from numba.core import cgutils, codegen, errors
 from numba.core.imputils import lower_builtin
-from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.core.typing.templates import AbstractTemplate, Signature, infer_global
 from numba.extending import intrinsic, models, register_model
 
 # %% ../../../../nbs/engine/compiled/lanes.ipynb #5a03adf7
 HAS_AVX512 = not config.CPU_NAME and "+avx512f" in codegen.get_host_cpu_features()
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
-_ELEMENTS = {
-    types.float64: ir.DoubleType(),
-    types.float32: ir.FloatType(),
-    types.uint64: _INT64,
-}
+_ELEMENTS = {types.float64: ir.DoubleType(), types.float32: ir.FloatType(), types.uint64: _INT64}
 
 
 class _Lanes(types.Type):
     """numba's name for `count` numbers held in registers."""
 
-    def __init__(self, dtype: Any, count: int = 0) -> None:
+    def __init__(self, dtype: types.Number, count: int = 0) -> None:
         self.dtype, self.count = dtype, count or 512 // dtype.bitwidth
         super().__init__(f"lanes({self.count} x {dtype})")
 
     @property
-    def vector(self) -> Any:
+    def vector(self) -> ir.VectorType:
         return ir.VectorType(_ELEMENTS[self.dtype], self.count)
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
+    def __init__(self, manager: object, numba_type: _Lanes) -> None:
         super().__init__(manager, numba_type, numba_type.vector)
 
 
 _DOUBLES, _WORDS = _Lanes(types.float64), _Lanes(types.uint64)
 
+# %% ../../../../nbs/engine/compiled/lanes.ipynb #3a811dd7
+@dataclass
+class _Code:
+    """The place in a kernel where an operation is being written."""
 
-def _pick(builder: Any, vector: Any, positions: Any) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, len(positions))(positions))
+    context: Any
+    builder: ir.IRBuilder
+    signature: Signature
+
+    def pick(self, vector: Value, positions: list[int]) -> Value:
+        chosen = ir.VectorType(_INT32, len(positions))(positions)
+        return self.builder.shuffle_vector(vector, vector, chosen)
+
+    def repeat(self, value: Value, count: int) -> Value:
+        empty = ir.VectorType(value.type, count)(ir.Undefined)
+        return self.pick(self.builder.insert_element(empty, value, _INT32(0)), [0] * count)
+
+    def call(self, name: str, lanes: _Lanes, result: ir.Type, *arguments: Value) -> Value:
+        """Call one of LLVM's own functions; `{}` in its name stands for the type of `lanes`."""
+        name = name.format(f"v{lanes.count}{_ELEMENTS[lanes.dtype].intrinsic_name}")
+        kind = ir.FunctionType(result, [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, name)
+        return self.builder.call(function, arguments)
+
+    def convert(self, value: Value, new: _Lanes) -> Value:
+        if value.type == new.vector:
+            return value
+        change = self.builder.fptrunc if new.dtype == types.float32 else self.builder.fpext
+        return change(value, new.vector)
+
+    def fields(self, array: Value) -> Any:
+        """Return the fields of the operation's one array."""
+        (kind,) = (kind for kind in self.signature.args if isinstance(kind, types.Array))
+        return self.context.make_array(kind)(self.context, self.builder, array)
 
 
-def _repeat(builder: Any, value: Any, count: int) -> Any:
-    empty = ir.VectorType(value.type, count)(ir.Undefined)
-    return _pick(builder, builder.insert_element(empty, value, _INT32(0)), [0] * count)
+def _operation(typing_rule: Callable[..., Signature]) -> Callable[[Callable], Any]:
+    def define(write: Callable) -> Any:
+        def generate(
+            context: object, builder: ir.IRBuilder, signature: Signature, given: tuple
+        ) -> Value:
+            return write(_Code(context, builder, signature), *given)
 
+        return intrinsic(wraps(write)(lambda _, *kinds: (typing_rule(*kinds), generate)))
 
-def _call(builder: Any, name: str, lanes: _Lanes, result: Any, *arguments: Any) -> Any:
-    """Call one of LLVM's own functions; `{}` in its name stands for the type of `lanes`."""
-    name = name.format(f"v{lanes.count}{_ELEMENTS[lanes.dtype].intrinsic_name}")
-    signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+    return define
 
-
-def _convert(builder: Any, value: Any, old: _Lanes, new: _Lanes) -> Any:
-    if old == new:
-        return value
-    return (builder.fptrunc if new.dtype == types.float32 else builder.fpext)(value, new.vector)
-
-# %% ../../../../nbs/engine/compiled/lanes.ipynb #66caca92
-def _address(context: Any, builder: Any, array_type: Any, array: Any, start: Any) -> Any:
-    return builder.gep(context.make_array(array_type)(context, builder, array).data, [start])
-
-
-def _mask(builder: Any, lanes: _Lanes, count: Any) -> tuple:
-    """Return the alignment and the mask for reading or writing the first `count` lanes."""
+# %% ../../../../nbs/engine/compiled/lanes.ipynb #3d19ddd6
+def _place(code: _Code, lanes: _Lanes, array: Value, start: Value, count: Value) -> tuple:
+    """Return the address, the alignment and the mask of the first `count` lanes."""
+    builder, fields = code.builder, code.fields(array)
+    if code.context.enable_boundscheck:
+        above = partial(builder.icmp_signed, ">")
+        room = builder.sub(fields.nitems, start)
+        past_end = builder.and_(above(count, room), above(_INT64(lanes.count), room))
+        outside = builder.or_(past_end, above(_INT64(0), start))
+        with builder.if_then(builder.and_(outside, above(count, _INT64(0)))):
+            message = f"lanes are out of bounds in {code.context.fndesc.qualname}"
+            code.context.call_conv.return_user_exc(builder, IndexError, (message,))
     positions = ir.VectorType(_INT64, lanes.count)(list(range(lanes.count)))
-    wanted = builder.icmp_signed("<", positions, _repeat(builder, count, lanes.count))
-    return _INT32(lanes.dtype.bitwidth // 8), wanted
+    mask = builder.icmp_signed("<", positions, code.repeat(count, lanes.count))
+    return builder.gep(fields.data, [start]), _INT32(lanes.dtype.bitwidth // 8), mask
 
 
-def _check_bounds(context: Any, builder: Any, array_type: Any, lanes: _Lanes, given: Any) -> None:
-    """Under `NUMBA_BOUNDSCHECK`, raise if a lane that is not masked lies outside the array."""
-    if not context.enable_boundscheck:
-        return
-    array, start, count = given[:3]
-    room = builder.sub(context.make_array(array_type)(context, builder, array).nitems, start)
-    past_end = builder.and_(
-        *(builder.icmp_signed(">", n, room) for n in (count, _INT64(lanes.count)))
-    )
-    outside = builder.or_(past_end, builder.icmp_signed("<", start, _INT64(0)))
-    with builder.if_then(builder.and_(outside, builder.icmp_signed(">", count, _INT64(0)))):
-        message = f"lanes are out of bounds in {context.fndesc.qualname}"
-        context.call_conv.return_user_exc(builder, IndexError, (message,))
+def _read(code: _Code, stored: _Lanes, *where: Value) -> Value:
+    arguments = *_place(code, stored, *where), stored.vector(None)
+    return code.call("llvm.masked.load.{}.p0", stored, stored.vector, *arguments)
 
 
-def _read(context: Any, builder: Any, array_type: Any, lanes: _Lanes, given: Any) -> Any:
-    _check_bounds(context, builder, array_type, lanes, given)
-    array, start, count = given
-    stored = _Lanes(array_type.dtype, lanes.count)
-    place = _address(context, builder, array_type, array, start), *_mask(builder, stored, count)
-    zeros = stored.vector(None)
-    value = _call(builder, "llvm.masked.load.{}.p0", stored, stored.vector, *place, zeros)
-    return _convert(builder, value, stored, lanes)
-
-
-@intrinsic
-def load(typing_context: Any, array: Any, start: Any, count: Any) -> Any:
+@_operation(lambda array, *_: _Lanes(array.dtype)(array, types.int64, types.int64))
+def load(code: _Code, array: Value, start: Value, count: Value) -> Value:
     """Fill the lanes with at most `count` numbers from `start`, and then with zeros."""
-    lanes = _Lanes(array.dtype)
-    signature = lanes(array, types.int64, types.int64)
-    return signature, lambda context, builder, _, given: _read(
-        context, builder, array, lanes, given
+    return _read(code, code.signature.return_type, array, start, count)
+
+
+@_operation(lambda model, array, *_: model(model, array, types.int64, types.int64))
+def load_like(code: _Code, model: Value, array: Value, start: Value, count: Value) -> Value:
+    """Load floats into lanes of the same number and precision as `model`."""
+    wanted, source = code.signature.args[:2]
+    return code.convert(
+        _read(code, _Lanes(source.dtype, wanted.count), array, start, count), wanted
     )
 
 
-@intrinsic
-def load_like(typing_context: Any, model: Any, array: Any, start: Any, count: Any) -> Any:
-    """Load floats into lanes of the same number and precision as `model`."""
-
-    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        return _read(context, builder, array, model, given[1:])
-
-    return model(model, array, types.int64, types.int64), generate
-
-
-@intrinsic
-def store(typing_context: Any, array: Any, start: Any, count: Any, lanes: Any) -> Any:
+@_operation(lambda array, _, __, lanes: types.none(array, types.int64, types.int64, lanes))
+def store(code: _Code, array: Value, start: Value, count: Value, lanes: Value) -> None:
     """Write the first `count` lanes to an array of their type, at `start`."""
+    builder, (target, _, _, kind) = code.builder, code.signature.args
+    if target.dtype != kind.dtype:
+        raise errors.TypingError(f"Cannot store {kind} in {target}.")
 
-    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        _check_bounds(context, builder, array, lanes, given)
-        target, start, count, value = given
-        address = _address(context, builder, array, target, start)
+    def write(count: Value) -> None:
+        place = _place(code, kind, array, start, count)
+        code.call("llvm.masked.store.{}.p0", kind, ir.VoidType(), lanes, *place)
 
-        def write(count: Any) -> None:
-            place = address, *_mask(builder, lanes, count)
-            _call(builder, "llvm.masked.store.{}.p0", lanes, ir.VoidType(), value, *place)
-
-        if HAS_AVX512:
-            return write(count)
-        every = _INT64(lanes.count)
-        with builder.if_else(builder.icmp_signed(">=", count, every), True) as (whole, part):
-            with whole:
-                write(every)
-            with part, builder.if_then(builder.icmp_signed(">", count, _INT64(0))):
-                write(count)
-
-    if array.dtype != lanes.dtype:
-        raise errors.TypingError(f"Cannot store {lanes} in {array}.")
-    return types.none(array, types.int64, types.int64, lanes), generate
+    if HAS_AVX512:
+        return write(count)
+    every = _INT64(kind.count)
+    with builder.if_else(builder.icmp_signed(">=", count, every), True) as (whole, part):
+        with whole:
+            write(every)
+        with part, builder.if_then(builder.icmp_signed(">", count, _INT64(0))):
+            write(count)
 
 
-@intrinsic
-def prefetch(typing_context: Any, array: Any, position: Any) -> Any:
+@_operation(lambda array, _: types.none(array, types.int64))
+def prefetch(code: _Code, array: Value, position: Value) -> None:
     """Start bringing an entry into the cache. A position past the end is harmless."""
-
-    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        to_read = _address(context, builder, array, *given), _INT32(0), _INT32(2), _INT32(1)
-        _call(builder, "llvm.prefetch.p0", _DOUBLES, ir.VoidType(), *to_read)
-
-    return types.none(array, types.int64), generate
+    address = code.builder.gep(code.fields(array).data, [position])
+    to_read_data_soon = _INT32(0), _INT32(2), _INT32(1)
+    code.call("llvm.prefetch.p0", _DOUBLES, ir.VoidType(), address, *to_read_data_soon)
 
 # %% ../../../../nbs/engine/compiled/lanes.ipynb #71d85b69
-def _define_operator(symbol: Any, on_floats: str, on_integers: str) -> None:
+def _define_operator(symbol: Callable, on_floats: str, on_integers: str) -> None:
     @infer_global(symbol)
     class OnLanes(AbstractTemplate):
-        def generic(self, given: Any, keywords: Any) -> Any:
+        def generic(self, given: tuple, keywords: dict) -> Signature | None:
             return given[0](*given) if isinstance(given[0], _Lanes) and len({*given}) == 1 else None
 
     @lower_builtin(symbol, _Lanes, _Lanes)
-    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+    def generate(
+        context: object, builder: ir.IRBuilder, signature: Signature, given: tuple
+    ) -> Value:
         if isinstance(signature.return_type.dtype, types.Integer):
             return getattr(builder, on_integers)(*given)
         return getattr(builder, on_floats)(*given, flags=("contract",))
@@ -187,112 +185,88 @@ _define_operator(operator.lshift, "", "shl")
 _define_operator(operator.rshift, "", "lshr")
 
 
-@intrinsic
-def splat(typing_context: Any, value: Any) -> Any:
+@_operation(lambda _: _DOUBLES(types.float64))
+def splat(code: _Code, value: Value) -> Value:
     """Return eight copies of a float."""
-    return _DOUBLES(types.float64), lambda _, builder, __, given: _repeat(builder, given[0], 8)
+    return code.repeat(value, _DOUBLES.count)
 
 
-@intrinsic
-def splat_like(typing_context: Any, model: Any, value: Any) -> Any:
+@_operation(lambda model, _: model(model, model.dtype))
+def splat_like(code: _Code, model: Value, value: Value) -> Value:
     """Return copies of a number, in lanes of the same kind as `model`."""
-    signature = model(model, model.dtype)
-    return signature, lambda _, builder, __, given: _repeat(builder, given[1], model.count)
+    return code.repeat(value, model.type.count)
 
 
-@intrinsic
-def lane_count(typing_context: Any, lanes: Any) -> Any:
+@_operation(lambda lanes: types.int64(lanes))
+def lane_count(code: _Code, lanes: Value) -> Value:
     """Return the number of lanes."""
-    return types.int64(lanes), lambda *_: _INT64(lanes.count)
+    return _INT64(lanes.type.count)
 
 
-@intrinsic
-def as_doubles(typing_context: Any, lanes: Any) -> Any:
+@_operation(lambda lanes: _Lanes(types.float64, lanes.count)(lanes))
+def as_doubles(code: _Code, lanes: Value) -> Value:
     """Convert each lane to double precision."""
-    doubles = _Lanes(types.float64, lanes.count)
-    return doubles(lanes), lambda _, builder, __, given: _convert(builder, given[0], lanes, doubles)
+    return code.convert(lanes, code.signature.return_type)
 
 
-@intrinsic
-def total(typing_context: Any, lanes: Any) -> Any:
+@_operation(lambda lanes: lanes.dtype(lanes))
+def total(code: _Code, lanes: Value) -> Value:
     """Return the sum of lanes of floats."""
-
-    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        kind = _ELEMENTS[lanes.dtype]
-        result = _call(builder, "llvm.vector.reduce.fadd.{}", lanes, kind, kind(-0.0), *given)
-        result.fastmath.add("reassoc")
-        return result
-
-    return lanes.dtype(lanes), generate
+    number, (kind,) = lanes.type.element, code.signature.args
+    result = code.call("llvm.vector.reduce.fadd.{}", kind, number, number(-0.0), lanes)
+    result.fastmath.add("reassoc")
+    return result
 
 
-@intrinsic
-def any_larger(typing_context: Any, lanes: Any, limits: Any) -> Any:
+@_operation(lambda *_: types.boolean(_DOUBLES, _DOUBLES))
+def any_larger(code: _Code, lanes: Value, limits: Value) -> Value:
     """Return whether any of eight floats is larger in size than its limit, or is NaN."""
-
-    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        sizes = _call(builder, "llvm.fabs.{}", lanes, lanes.vector, given[0])
-        larger = builder.fcmp_unordered(">", sizes, given[1])
-        return _call(builder, "llvm.vector.reduce.or.v8i1", lanes, ir.IntType(1), larger)
-
-    return types.boolean(_DOUBLES, _DOUBLES), generate
+    sizes = code.call("llvm.fabs.{}", _DOUBLES, lanes.type, lanes)
+    larger = code.builder.fcmp_unordered(">", sizes, limits)
+    return code.call("llvm.vector.reduce.or.v8i1", _DOUBLES, ir.IntType(1), larger)
 
 # %% ../../../../nbs/engine/compiled/lanes.ipynb #e115b79c
-def _split(builder: Any, words: Any, bits: int) -> Any:
-    return builder.bitcast(words, ir.VectorType(ir.IntType(bits), 512 // bits))
+def _split(code: _Code, words: Value, bits: int) -> Value:
+    return code.builder.bitcast(words, ir.VectorType(ir.IntType(bits), 512 // bits))
 
 
-def _add_neighbours(builder: Any, vector: Any) -> Any:
-    return builder.add(*(_pick(builder, vector, [*range(k, vector.type.count, 2)]) for k in (0, 1)))
+def _add_neighbours(code: _Code, vector: Value) -> Value:
+    even, odd = (code.pick(vector, [*range(first, vector.type.count, 2)]) for first in (0, 1))
+    return code.builder.add(even, odd)
 
 
-@intrinsic
-def popcount(typing_context: Any, word: Any) -> Any:
+@_operation(lambda _: types.int64(types.uint64))
+def popcount(code: _Code, word: Value) -> Value:
     """Count the ones in a 64-bit word."""
-    return types.int64(types.uint64), lambda _, builder, __, given: builder.ctpop(*given)
+    return code.builder.ctpop(word)
 
 
-@intrinsic
-def add_short_products(typing_context: Any, sums: Any, left: Any, right: Any) -> Any:
+@_operation(lambda *_: _WORDS(_WORDS, _WORDS, _WORDS))
+def add_short_products(code: _Code, sums: Value, left: Value, right: Value) -> Value:
     """Add to each half of eight words the dot product of two pairs of 16-bit integers."""
-
-    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        longs = (builder.sext(_split(builder, v, 16), ir.VectorType(_INT32, 32)) for v in given[1:])
-        products = _add_neighbours(builder, builder.mul(*longs))
-        return builder.bitcast(builder.add(_split(builder, given[0], 32), products), _WORDS.vector)
-
-    return _WORDS(_WORDS, _WORDS, _WORDS), generate
+    builder = code.builder
+    longs = (builder.sext(_split(code, v, 16), ir.VectorType(_INT32, 32)) for v in (left, right))
+    products = _add_neighbours(code, builder.mul(*longs))
+    return builder.bitcast(builder.add(_split(code, sums, 32), products), _WORDS.vector)
 
 
-@intrinsic
-def sum_of_halves(typing_context: Any, words: Any) -> Any:
+@_operation(lambda _: _DOUBLES(_WORDS))
+def sum_of_halves(code: _Code, words: Value) -> Value:
     """Add the two 32-bit integers in each of eight words, and return the sums as floats."""
-
-    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        return builder.sitofp(
-            _add_neighbours(builder, _split(builder, given[0], 32)), _DOUBLES.vector
-        )
-
-    return _DOUBLES(_WORDS), generate
+    return code.builder.sitofp(_add_neighbours(code, _split(code, words, 32)), _DOUBLES.vector)
 
 
-@intrinsic
-def add_where(typing_context: Any, sums: Any, byte: Any, lanes: Any) -> Any:
+@_operation(lambda *_: _DOUBLES(_DOUBLES, types.uint8, _DOUBLES))
+def add_where(code: _Code, sums: Value, byte: Value, lanes: Value) -> Value:
     """Add to eight sums those of eight finite floats whose bit in `byte` is set."""
-
-    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        sums, byte, lanes = given
-        if HAS_AVX512:
-            chosen = builder.bitcast(byte, ir.VectorType(ir.IntType(1), 8))
-            return builder.select(chosen, builder.fadd(sums, lanes), sums)
-        bits = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(float)
-        text = cgutils.make_bytearray(bits.tobytes())
-        table = context.insert_unique_const(builder.module, "sparsefold_bits_as_floats", text)
-        table.align, row = 64, builder.zext(byte, _INT64)
-        chosen = builder.gep(table, [row], source_etype=_DOUBLES.vector)
-        product = builder.fmul(
-            builder.load(chosen, typ=_DOUBLES.vector), lanes, flags=("contract",)
-        )
-        return builder.fadd(sums, product, flags=("contract",))
-
-    return _DOUBLES(_DOUBLES, types.uint8, _DOUBLES), generate
+    builder = code.builder
+    if HAS_AVX512:
+        chosen = builder.bitcast(byte, ir.VectorType(ir.IntType(1), 8))
+        return builder.select(chosen, builder.fadd(sums, lanes), sums)
+    bits = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(float)
+    text = cgutils.make_bytearray(bits.tobytes())
+    table = code.context.insert_unique_const(builder.module, "sparsefold_bits_as_floats", text)
+    table.align = 64
+    row = builder.gep(table, [builder.zext(byte, _INT64)], source_etype=_DOUBLES.vector)
+    product = builder.fmul(builder.load(row, typ=_DOUBLES.vector), lanes, flags=("contract",))
+    return builder.fadd(sums, product, flags=("contract",))
