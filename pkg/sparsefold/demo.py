@@ -8,6 +8,7 @@ __all__ = ['run_demo']
 # %% ../../nbs/demo.ipynb #8c3380c7
 from os import PathLike
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
 from sklearn.dummy import DummyRegressor
@@ -22,8 +23,8 @@ def _show(table: pd.DataFrame) -> None:
     print(table.rename_axis(None).to_string(float_format="{:.3f}".format), end="\n\n", flush=True)
 
 
-def _report_fit(model: SparseRegressor) -> None:
-    sizes, selected = model.grouper_.summary()["size"], model.summary()
+def _report_fit(model: SparseRegressor, grouper: HierarchicalGroups) -> None:
+    sizes, selected = grouper.summary()["size"], model.summary()
     largest, used = ", ".join(map(str, sizes.iloc[:5])), selected["group"].nunique()
     print(f"Found {len(sizes)} groups; the largest have {largest} fingerprints.")
     print(f"Composite MCP selects {len(selected)} fingerprints from {used} groups.")
@@ -32,13 +33,13 @@ def _report_fit(model: SparseRegressor) -> None:
     _show(selected[["coef", "group"]].assign(**members))
 
 
-def _save_figure(model: SparseRegressor, path: Path) -> None:
+def _save_figure(model: SparseRegressor, grouper: HierarchicalGroups, path: Path) -> None:
     # A bare Figure needs no display, and leaves pyplot's state alone.
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(14, 4.2), layout="constrained")
     axes = figure.subplots(1, 3)
-    model.grouper_.plot(ax=axes[0])
+    grouper.plot(ax=axes[0])
     model.plot(ax=axes[1:])
     figure.savefig(path, dpi=100)
 
@@ -61,12 +62,17 @@ def run_demo(*, figure: str | PathLike = "sparsefold-demo.png") -> None:
     print("The first run after installing also compiles the solver.\n", flush=True)
 
     model = SparseRegressor(penalty="composite_mcp", groups=HierarchicalGroups()).fit(X, y)
-    _report_fit(model)
+    grouper = cast(HierarchicalGroups, model.grouper_)
+    _report_fit(model, grouper)
 
-    rivals = {"composite MCP": model, "lasso": SparseRegressor(), "the mean": DummyRegressor()}
+    rivals: dict = {
+        "composite MCP": model,
+        "lasso": SparseRegressor(),
+        "the mean": DummyRegressor(),
+    }
     print("Held-out mean squared error, with clustering and tuning redone in each of 10 folds:\n")
     errors = compare(rivals, X, y)
     _show(errors[["error", "se"]].assign(fingerprints=errors["size"].round().astype(int)))
 
-    _save_figure(model, path)
+    _save_figure(model, grouper, path)
     print(f"Saved the groups, the tuning curve and the paths to {path}.")
