@@ -122,3 +122,12 @@ def test_a_factor_too_wide_to_orthonormalize_is_refused(options, way_out):
     X = pd.DataFrame({"shop": pd.Categorical(np.arange(16_000) // 2)})
     with pytest.raises(ValueError, match=f"(?=.*8000 columns)(?=.*'shop').*{way_out}"):
         sf.SparseRegressor(**options).fit(X, np.arange(16_000) % 7)
+
+
+def test_a_fixed_alpha_keeps_the_length_of_its_grid():
+    X, y = sf.datasets.load_permeability()
+    groups = sf.HierarchicalGroups().fit(X).labels_
+    model = sf.SparseRegressor(penalty="group_exponential", groups=groups, alphas=30)
+    path = model.fit_path(X, y)
+    for alpha, coef in zip(path.alphas[15::2], path.coefs[15::2], strict=True):
+        assert ((model.set_params(alpha=alpha).fit(X, y).coef_ != 0) == (coef != 0)).all()

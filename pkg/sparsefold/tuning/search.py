@@ -109,8 +109,8 @@ class _ByFolds:
             paired = np.c_[self.errors[:, best], self.errors[:, last] - self.errors[:, best]]
         (least, rise), (_, se) = average_over_folds(paired, self.weights)
         n_rows = sum(work.held_out.test.n_effective for work in self.work)
-        steady = rise > _CLEAR_STANDARD_ERRORS * np.nan_to_num(se)
-        return bool(steady and rise * n_rows > _CLEAR_ROWS * abs(least))
+        steady = rise / _CLEAR_STANDARD_ERRORS > np.nan_to_num(se)
+        return bool(steady and rise / _CLEAR_ROWS > abs(least) / n_rows)
 
 # %% ../../../nbs/tuning/search.ipynb #d53652cc
 class Tuning(NamedTuple):

@@ -63,10 +63,6 @@ class _SparseGLM(Model):
 
     def _options(self) -> PathOptions:
         options = PathOptions(*(getattr(self, name) for name in PathOptions._fields))
-        if (given := check_tunable("alpha", self.alpha)) is not None:
-            if np.ndim(self.alphas):
-                raise ValueError("Give the values to search in alpha or in alphas, not in both.")
-            options = options._replace(alphas=given)
         return options._replace(l1_ratio=_l1_ratios(self.l1_ratio)[0])
 
     def fit(

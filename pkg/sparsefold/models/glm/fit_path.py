@@ -41,6 +41,7 @@ class PathOptions(NamedTuple):
     fit_intercept: bool
     positive: bool
     tol: float
+    alpha: Tunable = "auto"
 
 
 def check_l1_ratio(l1_ratio: float) -> float:
@@ -97,11 +98,15 @@ def make_plan(data: Data, options: PathOptions) -> tuple[Plan, Grouping]:
     default_ratio = 1e-4 if data.n_effective > data.shape[1] else 0.05
     ratio = default_ratio if options.alpha_min_ratio is None else options.alpha_min_ratio
     ratio = check_number("alpha_min_ratio", ratio, 0, 1, ends="()")
-    alphas, count = None, _DEFAULT_COUNT
+    alphas, count = check_tunable("alpha", options.alpha), _DEFAULT_COUNT
     if isinstance(options.alphas, Integral):
         count = check_number("alphas", options.alphas, 1, integer=True)
-    elif (given := check_tunable("alphas", options.alphas)) is not None:
-        alphas = given[::-1].astype(float)
+    elif (listed := check_tunable("alphas", options.alphas)) is not None:
+        if alphas is not None:
+            raise ValueError("Give the values to search in alpha or in alphas, not in both.")
+        alphas = listed
+    if alphas is not None:
+        alphas = alphas[::-1].astype(float)
     objective, grouping = _make_objective(data, options)
     unpenalized = objective.factors == 0
     if alphas is not None and alphas[-1] == 0 and data.n_effective > data.shape[1]:
