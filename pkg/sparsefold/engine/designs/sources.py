@@ -107,7 +107,7 @@ class DenseSource(Source):
 
     def __init__(self, X: Floats) -> None:
         super().__init__(X)
-        self._totals: list[_Totals] = []
+        self._totals: dict[str, _Totals] = {}
 
     def witnesses(self, weights: Floats) -> Floats:
         return (
@@ -117,10 +117,11 @@ class DenseSource(Source):
         )
 
     def _totals_for(self, weights: Floats) -> _Totals:
-        if not self._totals or self._totals[0].weights is not weights:
-            moments = dense_moments(self.X, weights / weights.sum())
-            self._totals[:] = [_Totals(weights, moments, {})]
-        return self._totals[0]
+        totals = self._totals.get("latest")
+        if totals is None or totals.weights is not weights:
+            totals = _Totals(weights, dense_moments(self.X, weights / weights.sum()), {})
+            self._totals["latest"] = totals
+        return totals
 
     def design(self, weights: Floats, centred: bool = True) -> Design:
         X, rows, shares = self.X, self.rows, weights / weights.sum()
@@ -135,9 +136,10 @@ class DenseSource(Source):
         return DenseDesign(self.matrix(), shares, centred, None, form_gram)
 
     def _downdated_gram(self, kept: Floats, design: DenseDesign) -> Floats:
-        if not self._totals or design.centred not in self._totals[0].grams:
+        totals = self._totals.get("latest")
+        if totals is None or design.centred not in totals.grams:
             return design.direct_gram()
-        weights, moments, grams = self._totals[0]
+        weights, moments, grams = totals
         gram, mean = grams[design.centred], moments.mean * design.centred
         held_out, varying = np.flatnonzero(kept != weights), design.scale > 0
         few = 2 * len(held_out) <= len(weights) and (kept <= weights).all()
