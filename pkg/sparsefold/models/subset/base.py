@@ -117,7 +117,7 @@ class SizeLine(LinearLine):
         self.problems, self.solver = problems, solver
         self.first, self.more = first, more
         self.fixed = len(first[self.axis]) == 1
-        self.n_selectable = np.count_nonzero(problems.unit)
+        self.n_selectable = int(np.count_nonzero(problems.unit))
         self.fit_fold = partial(_fit_fold, problems.on_other_rows)
 
     def propose(self, best: Mapping[str, float] | None) -> Columns | None:

@@ -100,7 +100,7 @@ class _VisaLine(LinearLine):
         self.grid = grid if len(grid.alphas) else grid._replace(alphas=default[:_FIRST_ALPHAS])
         self._in_reserve = default[:0] if len(grid.alphas) else default[_FIRST_ALPHAS:]
         self.fixed = len(grid.alphas) == len(grid.relaxes) == len(grid.ridges) == 1
-        self.n_selectable = np.count_nonzero(gram.problem.multiplier)
+        self.n_selectable = int(np.count_nonzero(gram.problem.multiplier))
         self.fit_fold = partial(_fit_fold, grid, factors)
 
     def propose(self, best: Mapping[str, float] | None) -> Columns | None:

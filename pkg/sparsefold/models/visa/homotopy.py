@@ -318,7 +318,7 @@ def within_reach(gram: GramRows, alpha: float, ridged: bool) -> bool:
     trial, target = Homotopy(gram, 0.0), alpha * gram.problem.factors
     for _ in range(min(_TRIAL_KNOTS, n // 2, most // 4)):
         trial.advance(target, alpha, 1)
-    return np.count_nonzero(np.abs(trial.state.correlations) > target) <= most
+    return int(np.count_nonzero(np.abs(trial.state.correlations) > target)) <= most
 
 
 def check_reach(gram: GramRows, alpha: float, ridged: bool) -> None:

@@ -178,7 +178,8 @@ def visa_path(
         X, y, Gaussian(), sample_weight=sample_weight, offset=offset, weight_type="sampling"
     )
     problem = VisaProblem(data, penalty_factor)
-    solver, knots = Homotopy(GramRows(problem), ridge), []
+    solver = Homotopy(GramRows(problem), ridge)
+    knots: list[tuple[float, float, float, Floats, Floats]] = []
     check_reach(solver.gram, alpha * min(2 - relax, 1), ridge > 0)
     for now, u, bounds in _stages(solver, alpha, relax):
         check_memory(
