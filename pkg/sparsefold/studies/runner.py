@@ -40,7 +40,7 @@ def _plain(name: object, value: object, taken: Iterable[str]) -> float | str | N
     )
 
 
-def _as_rows(result: Iterable | pd.DataFrame, setting: Mapping) -> Rows:
+def _as_rows(result: Any, setting: Mapping) -> Rows:
     if isinstance(result, pd.DataFrame):
         named = any(name is not None for name in result.index.names)
         result = (result.reset_index() if named else result).to_dict("records")
