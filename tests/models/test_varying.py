@@ -5,15 +5,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.interpolate import BSpline
-from scipy.special import expit, xlogy
+from scipy.special import comb, expit, xlogy
 from sklearn.linear_model import Lasso
 
 import sparsefold as sf
 from sparsefold.datasets import make_varying_coefficients
-from sparsefold.engine.inner.penalty import check_penalty
-from sparsefold.models.varying import search as varying_search
 from sparsefold.models.varying.basis import make_spline
 from sparsefold.models.varying.penalty import DoublePenalty
+from sparsefold.penalties import check_penalty
 
 FAMILIES = "gaussian", "poisson", "binomial"
 MEANS = {"gaussian": lambda eta: eta, "poisson": np.exp, "binomial": expit}
@@ -21,6 +20,7 @@ GRID = np.linspace(0, 1, 21)
 
 
 def estimator(family, **options):
+    options = {"n_basis": 6, "index": -1} | options
     if family == "binomial":
         return sf.VaryingCoefficientClassifier(**options)
     return sf.VaryingCoefficientRegressor(family=family, **options)
@@ -112,9 +112,7 @@ def test_objective_matches_conic_solver(family, alpha, alpha_varying):
         curves = coefs[:, own] @ spread.T
         objective += alpha * outer * cp.norm(whole @ curves, "fro")
         objective += alpha_varying * inner * cp.norm(centred @ curves, "fro")
-    optimum = cp.Problem(cp.Minimize(objective), [cp.sum(coefs[:, 6:], axis=1) == 0]).solve(
-        "CLARABEL"
-    )
+    optimum = cp.Problem(cp.Minimize(objective), [coefs[:, 6] == 0]).solve("CLARABEL")
     best = eta.value
 
     coefs.value = np.linalg.lstsq(B, model.coef_at(t))[0]
@@ -140,9 +138,9 @@ def test_first_predictor_enters_at_the_largest_alpha():
     B, Z = raw_splines(X[:, -1]), (X[:, :-1] - X[:, :-1].mean(0)) / X[:, :-1].std(0)
     psi = np.linalg.qr(B)[0] * np.sqrt(200)
     residual = y - psi @ psi.T @ y / 200
-    pulls = np.linalg.norm(Z.T @ (psi * residual[:, None]) / 200, axis=1)
+    gradients = np.linalg.norm(Z.T @ (psi * residual[:, None]) / 200, axis=1)
     model = estimator("gaussian", alpha=1, alpha_varying=0).fit(X, y)
-    top = (pulls / model.adaptive_weights_["alpha"]).max()
+    top = (gradients / model.adaptive_weights_["alpha"]).max()
     np.testing.assert_allclose(
         model.set_params(alpha=1.001 * top).fit(X, y).predict(X), y - residual
     )
@@ -201,7 +199,9 @@ def test_refit_bands_and_ebic_by_hand(family):
     else:
         dispersion, misfit = 1, -2 * np.log(np.where(y, mean, 1 - mean)).sum()
     assert model.dispersion_ == pytest.approx(dispersion)
-    assert model.tuning_["ebic"].min() == pytest.approx(misfit + 20 * np.log(600) + 8 * np.log(20))
+    assert model.tuning_["ebic"].min() == pytest.approx(
+        misfit + 20 * np.log(600) + 2 * np.log(comb(20, 4))
+    )
 
     bands = model.bands(t, level=0.9).set_index("name")
     for name, own in ("(intercept)", slice(0, 6)), ("x1", slice(12, 18)):
@@ -214,13 +214,13 @@ def test_refit_bands_and_ebic_by_hand(family):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_ending_hopeless_rays_does_not_change_the_choice(family, monkeypatch):
+def test_ending_rays_early_does_not_change_the_choice(family):
     X, y, _ = make_varying_coefficients(family, n_features=25, random_state=3)
     short = estimator(family).fit(X, y)
-    monkeypatch.setattr(varying_search._Explorer, "_is_hopeless", lambda _, row: row["df"] > 100)
-    long = estimator(family).fit(X, y)
-    assert len(long.tuning_) > len(short.tuning_)
-    np.testing.assert_allclose(long.coef_at(GRID), short.coef_at(GRID), atol=1e-6)
+    alphas = short.tuning_["alpha"].max() * 0.7 ** np.arange(0, 24)
+    grid = estimator(family, alpha=alphas, alpha_varying=alphas[2:14:2]).fit(X, y)
+    assert grid.tuning_["df"].max() > short.tuning_["df"].max()
+    assert short.tuning_["ebic"].min() <= grid.tuning_["ebic"].min() + 1e-6
 
 
 def test_overdispersion_is_not_called_structure():

@@ -46,7 +46,7 @@ def test_counts_in_other_units(unit):
     "convert", [sparse.csr_array, np.asfortranarray, pd.DataFrame, pl.DataFrame]
 )
 def test_containers(plain, convert):
-    model = Regressor().fit(convert(X), Y)
+    model = Regressor(index=-1).fit(convert(X), Y)
     np.testing.assert_allclose(model.predict(convert(X)), plain.predict(X), atol=1e-9)
 
 
@@ -78,13 +78,15 @@ def test_offsets(plain):
     with pytest.raises(ValueError, match="needs offset"):
         given.predict(X)
     frame = FRAME.assign(known=offset)
-    search = GridSearchCV(Regressor(index="age", offset_column="known"), {"n_basis": [6]}, cv=2)
+    search = GridSearchCV(
+        Regressor(index="age", offset_column="known"), {"n_basis": [given.n_basis_]}, cv=2
+    )
     np.testing.assert_allclose(
         search.fit(frame, Y + offset).predict(frame), given.predict(X, offset)
     )
 
 
-def test_a_factor_has_one_status_and_no_baseline():
+def test_a_factor_has_one_status_and_a_fit_that_ignores_its_reference():
     site = np.random.default_rng(0).choice(list("pqr"), 200)
     y = Y + 4 * (site == "q") * X[:, -1]
     frames = [FRAME.assign(site=pd.Categorical(site, list(order))) for order in ("pqr", "rqp")]
@@ -105,7 +107,7 @@ def test_twins_and_constant_columns_change_nothing(plain):
 
 
 def test_penalty_factors():
-    model = Regressor(penalty_factor={"f": 0, "c": np.inf}).fit(FRAME, Y)
+    model = Regressor(index="age", penalty_factor={"f": 0, "c": np.inf}).fit(FRAME, Y)
     assert model.structure_[["a", "c", "f"]].tolist() == ["varying", "zero", "varying"]
 
 
@@ -127,7 +129,7 @@ def test_the_index_alone():
 def test_coarse_or_skewed_index(warp):
     X, y, truth = make_varying_coefficients("binomial", n_samples=600, n_features=10)
     X[:, -1] = warp(X[:, -1])
-    model = Classifier().fit(X, np.where(y, "yes", "no"))
+    model = Classifier(n_basis=min(6, len(set(X[:, -1])))).fit(X, np.where(y, "yes", "no"))
     assert model.structure_.tolist() == truth.structure.tolist()
     assert not model.separated_ and set(model.predict(X)) == {"yes", "no"}
 
@@ -185,19 +187,22 @@ def test_folds_take_a_score_row_groups_and_threads():
         ({"n_basis": 6}, FRAME.assign(age=[1, 2] * 100), "Use at most 2"),
         ({"offset_column": "age"}, FRAME, "both the index and offset_column"),
         ({"family": "poisson"}, FRAME, "y is negative"),
-        ({"family": "gamma"}, FRAME, "'gaussian', 'poisson'"),
+        ({"family": "gamma"}, FRAME, "y is not positive"),
+        ({"family": "normal"}, FRAME, "'gaussian', 'poisson'"),
+        ({"index": None}, FRAME, "index='age'"),
+        ({"index": None}, pl.DataFrame(X), "index='age'"),
         ({"criterion": "eBIC"}, FRAME, "'ebic'"),
         ({"alpha_varying": -1}, FRAME, "alpha_varying must be"),
-        ({"dispersion": 2}, FRAME, "dispersion is for"),
+        ({"dispersion": 0}, FRAME, "dispersion must be"),
     ],
 )
 def test_bad_input_is_named(options, frame, message):
     with pytest.raises(ValueError, match=message):
-        Regressor(**options).fit(frame, Y)
+        Regressor(**{"index": "age"} | options).fit(frame, Y)
 
 
 def test_plot_keeps_names_as_text_and_marks_the_bands():
-    model = Regressor().fit(FRAME.rename(columns={"a": "a_$x^$", "age": "$t_$"}), Y)
+    model = Regressor(index=-1).fit(FRAME.rename(columns={"a": "a_$x^$", "age": "$t_$"}), Y)
     axes = model.plot()
     axes[0].figure.canvas.draw()
     assert [axes[0].get_title(), axes[0].get_xlabel(), len(axes)] == ["a_$x^$ (varying)", "$t_$", 4]

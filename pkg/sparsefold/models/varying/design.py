@@ -9,62 +9,39 @@ __all__ = ['Terms', 'SplineDesign']
 import numpy as np
 
 from ...engine.designs.base import Design
-from sparsefold.engine.designs.basis import (
-    make_basis,
-    starts_of,
-)
 from ...engine.designs.composed import with_ones
 from ...engine.designs.derived import Modulated, Transformed
-from ...engine.designs.twins import find_twins
+from ...engine.path.objective import Objective, Units, make_blocks
 from ...inputs.data import Data
-from ...support.arrays import Floats, Ints
+from ...penalties.group_lasso import GroupLasso
+from ...support.arrays import Flags, Floats, Ints
 
-# %% ../../../../nbs/models/varying/design.ipynb #96a49e7a
-def _without_repeats(columns: Ints, labels: Ints, factors: Floats, twins: Ints) -> Ints:
-    """Keep the terms that are the first to hold one of their columns."""
-    own = labels[columns]
-    ranked = columns[np.lexsort((own, np.bincount(own)[own], factors[columns]))]
-    _, firsts = np.unique(twins[ranked], return_index=True)
-    return columns[np.isin(own, labels[ranked[firsts]])]
-
-
+# %% ../../../../nbs/models/varying/design.ipynb #4bd194a9
 class Terms(Transformed):
     """The predictors in orthonormal coordinates, given each column's group and penalty factor.
 
-    Attributes
-    ----------
-    raw : Design
-        The encoded columns.
-    sizes, factors : ndarray
-        Each term's number of coordinates, and its penalty factor.
-    twins : ndarray
-        Each encoded column's first twin.
+    `sizes` and `factors` hold each term's number of coordinates and its penalty factor.
     """
 
     def __init__(self, data: Data, groups: Ints, factors: Floats) -> None:
-        self.raw = raw = data.design()
-        self.twins = find_twins(raw).leader
-        labels = np.where(factors == 0, len(groups) + data.encoder.source, groups)
-        usable = np.flatnonzero((raw.scale > 0) & np.isfinite(factors))
-        columns = _without_repeats(usable, labels, factors, self.twins)
-        columns = columns[np.argsort(labels[columns], kind="stable")]
-        starts = starts_of(np.unique(labels[columns], return_counts=True)[1])
-        every = np.ones(len(starts) - 1, bool)
-        super().__init__(raw, make_basis(raw, columns, starts, every, every))
-        self.sizes, self.factors = self.basis.sizes, factors[columns[starts[:-1]]]
-
-    def columns_of(self, terms: Ints) -> Ints:
-        """Return the encoded columns of `terms`."""
-        return self.basis.columns_of(terms)
+        design = data.design()
+        basis, blocks, _ = make_blocks(design, Objective(GroupLasso(), groups, factors), Units())
+        super().__init__(design, basis)
+        self.sizes, self.factors = basis.sizes, blocks.level
 
 # %% ../../../../nbs/models/varying/design.ipynb #d5ffef4b
 class SplineDesign(Modulated):
     """The columns of `base`, then a column of ones, each times each column of `psi`.
 
-    `sizes` counts each term's coordinates, and `free` flags the terms without a penalty.
+    `sizes` counts each term's coordinates, and `free` flags the terms that may go unpenalized.
+    `owner` gives each coordinate's term, with the intercept as the last.
     """
 
-    def __init__(self, base: Design, psi: Floats, sizes: Ints, free: np.ndarray) -> None:
-        self.psi, self.sizes, self.width = psi.T.copy(), sizes, base.shape[1] + 1
+    def __init__(self, base: Design, psi: Floats, sizes: Ints, free: Flags) -> None:
+        self.sizes = sizes
         self.owner = np.append(np.arange(len(sizes)).repeat(sizes), len(sizes))
-        super().__init__(with_ones(base), self.psi, np.append(free, True)[self.owner])
+        super().__init__(with_ones(base), psi.T.copy(), np.append(free, True)[self.owner])
+
+    def norms(self, theta: Floats) -> Floats:
+        """Return the length of each term's part of `theta`, which has a column a coordinate."""
+        return np.sqrt(np.bincount(self.owner, (theta**2).sum(axis=0))[:-1])

@@ -7,34 +7,53 @@ __all__ = ['VaryingCoefficientRegressor', 'VaryingCoefficientClassifier']
 
 # %% ../../../../nbs/models/varying/estimators.ipynb #4c289eb7
 import warnings
-from collections.abc import Hashable
-from typing import Any, Self
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ...families.base import get_family
-from ...families.gaussian import Gaussian
 from ...inputs.data import Data
 from ...inputs.family import Family
-from ...inputs.groups import resolve_factors, resolve_groups
+from ...inputs.groups import resolve_groups_and_factors
+from ...inputs.tables import is_frame
 from ..base import Classifier, Regressor
+from ..checks import check_block_widths
 from .basis import make_spline
-from .problem import Fit, Options, Problem
-from .results import CurveModel
-from sparsefold.models.varying.search import (
-    Criterion,
-    choose,
-    describe,
-    estimate_dispersion,
-    warn_if_missed,
-)
+from .design import Terms
+from .problem import STATUSES, ZERO, Options, PenalizedFit, Problem
+from .results import CurveModel, CurveRecord
+from .search import LevelLine, make_lines
+from ...support.arrays import ByRow, Seed, TableLike, Tunable
 from ...support.options import check_choice, check_flag, check_number, check_tunable
+from ...support.text import as_typed
+from ...tuning.folds import Splits
+from ...tuning.held_out import Scoring
+from ...tuning.search import Choice, Search
 
-# %% ../../../../nbs/models/varying/estimators.ipynb #5516810c
-def _check_sizes(n_basis: Any, data: Data) -> list[int]:
-    """Return the sizes of basis to try, if the index can support them."""
-    encoder, index, n = data.encoder, data.reserved["index"], data.n_effective
+# %% ../../../../nbs/models/varying/estimators.ipynb #3d9bc4da
+_SIZES = 2, 4, 6, 9, 13, 19
+_N_FIRST_SIZES = 3
+_ROWS_A_FUNCTION = 5  # at least
+_WIDEST_TERM = 4000  # coefficients; a term's update takes the cube of that in work
+
+
+def _index_of(X: TableLike, index: Hashable) -> Hashable:
+    if index is None and is_frame(X) and list(X.columns) != list(range(X.shape[1])):
+        raise ValueError(
+            "Name the column of X that effects may vary with, as in index='age'. Only an array "
+            "has a default index, its last column."
+        )
+    return -1 if index is None else index
+
+
+def _check_sizes(n_basis: Tunable, data: Data, options: Options) -> list[int]:
+    """Return the sizes of basis to try, if the index and the widest term allow them."""
+    encoder, index = data.encoder, data.reserved["index"]
     name = encoder.input_names[encoder.reserved["index"]]
     if encoder.reserved["index"] == encoder.reserved.get("offset_column"):
         raise ValueError(f"Column {name!r} is both the index and offset_column. Set index=.")
@@ -43,64 +62,117 @@ def _check_sizes(n_basis: Any, data: Data) -> list[int]:
             f"The index, column {name!r}, has one value in all {len(index)} sample(s), so nothing "
             "can vary with it. Set index= to another column."
         )
-    if (sizes := check_tunable("n_basis", n_basis, 2, integer=True)) is None:
-        return [6 if n > 125 else int(np.clip(n // 5, 2, 4))]
-    if (most := make_spline(index, data.weights, int(sizes[-1])).size) < sizes[-1]:
+    given = check_tunable("n_basis", n_basis, 2, integer=True)
+    most = _most_functions(data, options, needed=2 if given is None else given[-1])
+    if given is None:
+        most = min(most, max(data.n_effective // _ROWS_A_FUNCTION, 2))
+        wanted = [size for size in _SIZES if size <= most]
+        return sorted({make_spline(index, data.weights, size).size for size in wanted})
+    if (most := make_spline(index, data.weights, int(given[-1])).size) < given[-1]:
         raise ValueError(
-            f"The index, column {name!r}, has too few distinct values for n_basis={sizes[-1]}. "
+            f"The index, column {name!r}, has too few distinct values for n_basis={given[-1]}. "
             f"Use at most {most}, or 'auto'."
         )
-    return sizes.tolist()
+    return given.tolist()
 
 
-def _warn_of_limits(problem: Problem, fit: Fit) -> None:
-    if problem.refit(fit).separated:
+def _most_functions(data: Data, options: Options, needed: int) -> float:
+    """Return the largest basis that the widest term allows, which must be at least `needed`."""
+    widths = np.bincount(options.groups, np.isfinite(options.factors), minlength=1)
+    rank = int(np.clip(widths.max(), 1, data.shape[0]))
+    if rank > 1 and rank * needed > _WIDEST_TERM:
+        name = data.encoder.names[np.argmax(options.groups == widths.argmax())]
+        raise ValueError(
+            f"The factor or group of {name!r} needs {rank * needed} coefficients to vary, and the "
+            f"limit is {_WIDEST_TERM}. Merge its levels, or lower n_basis."
+        )
+    return _WIDEST_TERM / rank
+
+# %% ../../../../nbs/models/varying/estimators.ipynb #4957ab88
+def _search_sizes(
+    search: Search, lines_of: Callable[[list[int]], list[LevelLine]], sizes: list[int], n_first: int
+) -> Choice[LevelLine]:
+    """Search the first sizes together, and each later one only if the one before it is the best."""
+    following = dict(pairwise(sizes[n_first - 1 :]))
+
+    def more_lines(best: Mapping[str, float]) -> list[LevelLine]:
+        size = following.pop(int(best["n_basis"]), None)
+        return lines_of([size] if size else [])
+
+    return search.run(lines_of(sizes[:n_first]), ("df", "_tiebreak"), more_lines)
+
+# %% ../../../../nbs/models/varying/estimators.ipynb #5fcb0c5e
+_NEARLY_ALL = 0.75
+
+
+def _warn_of_limits(problem: Problem, fit: PenalizedFit) -> None:
+    if (refit := problem.refit(fit)).separated:
+        owner = problem.design.owner
+        terms = owner[problem.columns(fit.status)[refit.separating] % len(owner)]
+        inputs = problem.by_input(np.isin(np.arange(len(fit.status)), terms), False)
+        names = problem.data.encoder.input_names[inputs][:5].tolist()
         warnings.warn(
-            "The refit has no finite optimum: some rows are separated, such as a class that "
-            "the predictors split off or a stretch with only zero counts. The curves and "
-            "predictions are those of the penalized fit, and have no bands.",
+            f"The refit has no finite optimum: some rows, such as those of one class or with zero "
+            f"counts, are separated by {names or 'the index'}. The curves and predictions are the "
+            "penalized fit's, and have no bands. Of an unpenalized curve, trust only the sign.",
             stacklevel=3,
         )
     kept, passed = np.count_nonzero(fit.status), len(fit.status)
-    if problem.crowded and kept > 0.75 * passed:
+    if problem.pilot.crowded and kept > _NEARLY_ALL * passed:
         warnings.warn(
             f"The fit keeps {kept} of the {passed} predictors that the pilot had room for, so "
             "others may matter too. Raise max_candidates to let more through.",
             stacklevel=3,
         )
 
+# %% ../../../../nbs/models/varying/estimators.ipynb #20b00a02
+@dataclass(kw_only=True, repr=False, eq=False)
+class _Parameters(CurveModel):
+    index: Hashable = None
+    n_basis: Tunable = "auto"
+    alpha: Tunable = "auto"
+    alpha_varying: Tunable = "auto"
+    criterion: str = "ebic"
+    ebic_gamma: float = 1.0
+    refit: bool = True
+    score_refit: bool = True
+    max_candidates: int | None = None
+    groups: object = None
+    penalty_factor: object = None
+    offset_column: Hashable = None
+    weight_type: str = "auto"
+    cv: Splits = 10
+    scoring: Scoring = None
+    tol: float = 1e-4
+    n_jobs: int | None = None
+    random_state: Seed = 0
 
-class _VaryingModel(CurveModel):
-    alpha: Any
-    alpha_varying: Any
-    n_basis: Any
-    index: Hashable
-    score_refit: bool
-    ebic_gamma: float
-    max_candidates: int | None
-    groups: Any
-    penalty_factor: Any
-    tol: float
+    def tuned_parameters(self) -> tuple[str, ...]:
+        """Return the names of the two levels."""
+        return "alpha", "alpha_varying"
 
-    def _loss(self) -> tuple[Family, float | None]:
-        """Return the family, and its dispersion unless that is to be estimated."""
-        raise NotImplementedError
+    def _given_dispersion(self) -> float | None:
+        return None
 
-    def _options(self, data: Data) -> Options:
-        tol, room = check_number("tol", self.tol, 0, 1, ends="()"), self.max_candidates
-        room = None if room is None else check_number("max_candidates", room, 1, integer=True)
-        grouping = resolve_groups(self.groups, data)
-        factors = resolve_factors(self.penalty_factor, data.encoder, grouping)
-        self.groups_ = grouping.labels
-        return Options(grouping.codes, factors, room, tol)
+    def _options(self, data: Data, search: Search) -> tuple[Options, np.ndarray]:
+        """Return the checked options, and each encoded column's group label."""
+        tol = check_number("tol", self.tol, 0, 1, ends="()")
+        flags = check_flag("refit", self.refit), check_flag("score_refit", self.score_refit)
+        if (room := self.max_candidates) is not None:
+            room = check_number("max_candidates", room, 1, integer=True)
+        grouping, factors = resolve_groups_and_factors(self.groups, self.penalty_factor, data)
+        shrunk = search.cross_validates and not self.refit
+        return Options(grouping.codes, factors, room, tol, *flags, shrunk), grouping.labels
 
-    def _criterion(self, data: Data, dispersion: float | None) -> Criterion:
-        flags = check_flag("score_refit", self.score_refit), check_flag("refit", self.refit)
-        gamma = check_number("ebic_gamma", self.ebic_gamma)
-        return Criterion(self._tuner(data), gamma, dispersion, *flags)
-
+# %% ../../../../nbs/models/varying/estimators.ipynb #e28df03d
+class _VaryingModel(_Parameters):
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, cv_groups: Any = None
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ByRow = None,
+        offset: ByRow = None,
+        cv_groups: ByRow = None,
     ) -> Self:
         """Sort the predictors into zero, constant and varying, and fit their curves.
 
@@ -111,29 +183,57 @@ class _VaryingModel(CurveModel):
         y : array of shape (n,)
             The response.
         sample_weight : array of shape (n,), optional
-            Row weights. Whole numbers act as repeated rows.
+            Counts of rows or sampling weights; see `weight_type`.
         offset : array of shape (n,), optional
             A known term of the linear predictor.
         cv_groups : array of shape (n,), optional
-            Labels for rows that must share a fold.
+            Labels for rows that depend on each other. Criteria, folds and bands allow for that.
         """
-        family, dispersion = self._loss()
-        data = self._check_data(X, y, family, sample_weight, offset, cv_groups, index=self.index)
-        criterion, used = self._criterion(data, dispersion), data.weighted_rows()
-        levels = [check_tunable(name, getattr(self, name)) for name in ("alpha", "alpha_varying")]
-        sizes, options = _check_sizes(self.n_basis, used), self._options(data)
-        problem, pair, table, dispersion = choose(used, sizes, levels, criterion, options)
-        (fit,) = problem.follow(pair[None], precise=True)
-        warn_if_missed(problem, fit, pair)
-        self.alpha_, self.alpha_varying_ = pair.tolist()
-        self.dispersion_ = float(dispersion or estimate_dispersion(problem, fit))
-        self._store_structure(problem, fit)
-        self._store_curves(problem, fit)
+        family, index = self.get_family(), _index_of(X, self.index)
+        data = self._check_data(X, y, family, sample_weight, offset, cv_groups, index=index)
+        dispersion = self._given_dispersion()
+        search = self._make_search(data, X, ebic_gamma=self.ebic_gamma, dispersion=dispersion)
+        alphas = check_tunable("alpha", self.alpha)
+        alphas_varying = check_tunable("alpha_varying", self.alpha_varying)
+        options, labels = self._options(data, search)
+        data = data.weighted_rows()
+        sizes = _check_sizes(self.n_basis, data, options)
+        check_block_widths(data, options.factors, labels)
+
+        terms = Terms(data, options.groups, options.factors)
+
+        def lines_of(some: list[int]) -> list[LevelLine]:
+            problems = [Problem(data, terms, size, options) for size in some]
+            return [line for own in problems for line in make_lines(own, alphas, alphas_varying)]
+
+        n_first = _N_FIRST_SIZES if isinstance(self.n_basis, str) else len(sizes)
+        line, position, tuning = _search_sizes(search, lines_of, sizes, n_first)
+        problem, fit = line.problem, line.precise_fit(position)
+        refit = problem.refit(fit)
+        self.dispersion_ = dispersion or data.dispersion(refit.eta, len(refit.coef))
+        self.alpha_, self.alpha_varying_ = line.pairs[position].tolist()
+        self._describe(problem, fit)
         _warn_of_limits(problem, fit)
-        self.tuning_ = pd.DataFrame([describe(problem, fit, pair)]) if table is None else table
+        self._store(CurveRecord.of(problem, fit, tuning, self.dispersion_, labels))
         return self
 
+    def _describe(self, problem: Problem, fit: PenalizedFit) -> None:
+        encoder, spline = problem.data.encoder, problem.spline
+        inputs = np.unique(encoder.source)
+        names = pd.Index(encoder.input_names[inputs], name="predictor")
+        statuses = STATUSES[problem.by_input(fit.status, ZERO)[inputs]]
+        self.structure_ = pd.Series(statuses, names, name="structure")
+        weights = [problem.by_input(own, np.inf)[inputs] for own in (problem.outer, problem.inner)]
+        columns = self.tuned_parameters()
+        self.adaptive_weights_ = as_typed(pd.DataFrame(np.transpose(weights), names, columns))
+        self.index_name_ = encoder.input_names[encoder.reserved["index"]]
+        self.index_range_ = spline.scale.low, spline.scale.high
+        self.n_basis_ = spline.size
+        self.kkt_ = float(fit.kkt)
+        self.separated_ = problem.refit(fit).separated
+
 # %% ../../../../nbs/models/varying/estimators.ipynb #e25d2c13
+@dataclass(kw_only=True, repr=False, eq=False)
 class VaryingCoefficientRegressor(Regressor, _VaryingModel):
     """Minimize half the mean deviance plus two adaptive norms of each coefficient's curve.
 
@@ -142,31 +242,32 @@ class VaryingCoefficientRegressor(Regressor, _VaryingModel):
 
     Parameters
     ----------
-    index : str or int, default -1
-        The name or position of the column of `X` that effects may vary with; by default the last.
-    family : {"gaussian", "poisson"}, default "gaussian"
-        The loss.
+    index : str or int
+        The name or position of the column of `X` that effects may vary with. A frame needs it; for
+        an array the default is the last column.
+    family : str or Family, default "gaussian"
+        The loss, as in `SparseRegressor`.
     n_basis : int, sequence or "auto", default "auto"
-        The number of B-splines in a curve. "auto" is 6, or 4 up to 125 rows, and fewer if the rows
-        or the index's distinct values are too few. A sequence is searched.
+        The number of B-splines in a curve: fixed, or searched. "auto" tries 2 (straight lines), 4
+        and 6, and larger sizes for as long as the largest wins.
     alpha, alpha_varying : float, sequence or "auto", default "auto"
         The levels that remove predictors and that flatten curves: fixed, or searched.
     criterion : {"ebic", "bic", "aic", "aicc", "gcv", "cv", "cv_1se"}, default "ebic"
         How to choose among the fits.
     ebic_gamma : float, default 1
-        The extended BIC charges `2 * ebic_gamma * log(p)` for each predictor kept.
+        The extended BIC charges `2 * ebic_gamma * log(comb(p, s))` for keeping s of p predictors.
     refit : bool, default True
         Whether to predict from the unpenalized refit of the chosen structure.
     score_refit : bool, default True
         Whether information criteria use the refit's deviance, or the penalized fit's.
     dispersion : float or "auto", default "auto"
-        The ratio of the counts' variance to their mean; 1 is the Poisson distribution, and the
-        least that "auto" gives for whole counts. A Gaussian variance is always estimated.
+        The factor on the family's variance. For counts, 1 is the Poisson distribution, and the
+        least that "auto" gives for whole numbers.
     max_candidates : int, optional
         The most predictors that the pilot may pass on: by default `n / (2 * n_basis)`, up to 200.
     groups, penalty_factor
         As in `fit_path`. A group shares one status. A factor of 0 makes a predictor varying.
-    offset_column, cv, scoring, n_jobs, random_state, tol
+    offset_column, weight_type, cv, scoring, n_jobs, random_state, tol
         As in `SparseRegressor`.
 
     Attributes
@@ -191,73 +292,23 @@ class VaryingCoefficientRegressor(Regressor, _VaryingModel):
         A row for each candidate, with its size and its score.
     """
 
-    def __init__(
-        self,
-        *,
-        index: Hashable = -1,
-        family: str = "gaussian",
-        n_basis: Any = "auto",
-        alpha: Any = "auto",
-        alpha_varying: Any = "auto",
-        criterion: str = "ebic",
-        ebic_gamma: float = 1.0,
-        refit: bool = True,
-        score_refit: bool = True,
-        dispersion: float | str = "auto",
-        max_candidates: int | None = None,
-        groups: Any = None,
-        penalty_factor: Any = None,
-        offset_column: Hashable = None,
-        cv: Any = 10,
-        scoring: Any = None,
-        tol: float = 1e-4,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self._store_parameters(locals())
+    family: str | Family = "gaussian"
+    dispersion: float | Literal["auto"] = "auto"
 
-    def _loss(self) -> tuple[Family, float | None]:
-        family, given = (
-            get_family(vars(self)["family"], classifies=False),
-            vars(self)["dispersion"],
-        )
-        if isinstance(given, str):
-            check_choice("dispersion", given, ["auto"])
-            return family, None
-        if isinstance(family, Gaussian):
-            raise ValueError("dispersion is for family='poisson'. Leave it at 'auto'.")
-        return family, check_number("dispersion", given, ends="()")
+    def get_family(self) -> Family:
+        """Return the family that `fit` would use."""
+        return get_family(self.family, classifies=False)
 
+    def _given_dispersion(self) -> float | None:
+        if isinstance(self.dispersion, str):
+            check_choice("dispersion", self.dispersion, ["auto"])
+            return None
+        return check_number("dispersion", self.dispersion, ends="()")
 
+# %% ../../../../nbs/models/varying/estimators.ipynb #f61ceef9
 class VaryingCoefficientClassifier(Classifier, _VaryingModel):
     """Minimize the mean logistic loss plus two adaptive norms of each coefficient's curve.
 
     The parameters and attributes are those of `VaryingCoefficientRegressor`, without `family` and
     `dispersion`. The curves are log odds of `classes_[1]`, the later label in sorted order.
     """
-
-    def __init__(
-        self,
-        *,
-        index: Hashable = -1,
-        n_basis: Any = "auto",
-        alpha: Any = "auto",
-        alpha_varying: Any = "auto",
-        criterion: str = "ebic",
-        ebic_gamma: float = 1.0,
-        refit: bool = True,
-        score_refit: bool = True,
-        max_candidates: int | None = None,
-        groups: Any = None,
-        penalty_factor: Any = None,
-        offset_column: Hashable = None,
-        cv: Any = 10,
-        scoring: Any = None,
-        tol: float = 1e-4,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self._store_parameters(locals())
-
-    def _loss(self) -> tuple[Family, float | None]:
-        return get_family("binomial"), 1.0

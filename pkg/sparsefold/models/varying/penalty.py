@@ -9,33 +9,38 @@ __all__ = ['DoublePenalty']
 import numpy as np
 
 from ...engine.compiled.jit import lean_kernel
-from ...engine.inner.penalty import Penalty, nearest_for_norm, set_norm
-from ...engine.linalg.vectors import norm
+from ...penalties import Penalty, nearest_for_norm, norm, set_norm
 from ...support.arrays import Floats, Ints
 
 # %% ../../../../nbs/models/varying/penalty.ipynb #bb7b1022
+_N_CONSTANT, _RATIO = range(2)  # places in the settings
+
+
 @lean_kernel
 def _value(coef: Floats, level: float, settings: Floats) -> float:
-    return level * (norm(coef) + settings[1] * norm(coef[int(settings[0]) :]))
+    variation = coef[int(settings[_N_CONSTANT]) :]
+    return level * (norm(coef) + settings[_RATIO] * norm(variation))
 
 
 @lean_kernel
 def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, out: Floats) -> None:
-    first, length, rest = int(settings[0]), norm(coef), 0.0
-    nearest_for_norm(coef[first:], target[first:], level * settings[1], out[first:])
+    first = int(settings[_N_CONSTANT])
+    nearest_for_norm(coef[first:], target[first:], level * settings[_RATIO], out[first:])
+    remaining = 0.0
     for j in range(len(coef)):
         out[j] = out[j] if j >= first else 0.0
-        rest += (target[j] - out[j]) ** 2
-    absorbed = level / max(np.sqrt(rest), level, 1e-300)
+        remaining += (target[j] - out[j]) ** 2
+    absorbed = level / max(np.sqrt(remaining), level, 1e-300)
+    length = norm(coef)
     for j in range(len(coef)):
         out[j] += level * coef[j] / length if length > 0 else absorbed * (target[j] - out[j])
 
 
 @lean_kernel
 def _prox(point: Floats, step: float, level: float, settings: Floats) -> None:
-    variation = point[int(settings[0]) :]
+    variation = point[int(settings[_N_CONSTANT]) :]
     length = norm(variation)
-    set_norm(variation, length, length - step * level * settings[1])
+    set_norm(variation, length, length - step * level * settings[_RATIO])
     length = norm(point)
     set_norm(point, length, length - step * level)
 
