@@ -1,4 +1,4 @@
-"""The kernels of engine/linalg and engine/inner, on their own. CI also runs these bounds-checked."""
+"""The kernels of engine/linalg and engine/inner. They also pass under NUMBA_BOUNDSCHECK=1."""
 
 from itertools import product
 
