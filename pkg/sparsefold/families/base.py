@@ -65,13 +65,9 @@ class ExponentialFamily(Family):
             return weights @ self.deviance(y[:, None], eta) / weights.sum()
 
     def dispersion(self, y: Floats, weights: Floats, eta: Floats, spent: float) -> float:
-        return self.pearson(y, weights, eta) / (1 - spent)
-
-    def pearson(self, y: Floats, weights: Floats, eta: Floats) -> float:
-        """Return the mean squared Pearson residual, which estimates the dispersion."""
         mean = self.mean(eta)
-        squares = (y - mean) ** 2 / np.maximum(self.variance(mean), 1e-300)
-        return float(np.average(squares, weights=weights))
+        squares = (y - mean) ** 2 / np.maximum(self.variance(mean), np.finfo(float).tiny)
+        return float(np.average(squares, weights=weights)) / (1 - spent)
 
 # %% ../../../nbs/families/base.ipynb #adee1674
 class _RowLoss(Loss):

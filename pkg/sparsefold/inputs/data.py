@@ -198,11 +198,10 @@ def check_new_data(
     offset: ByRow,
     needs_offset: bool,
     owner: str,
-    used: Ints | None = None,
+    used: Ints,
 ) -> NewRows:
     """Check the arguments of a prediction that needs only the encoded columns `used`."""
     check_aligned(X, offset=offset)
-    used = np.arange(len(encoder.source)) if used is None else used
     matrix, aside = encoder.encode_new(X, used, owner)
     checked = check_offset(offset, aside, matrix.shape[0])
     if checked is None and needs_offset:

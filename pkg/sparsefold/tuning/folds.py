@@ -176,7 +176,7 @@ def _split_rows(cv: Splits, data: Data, seed: Seed) -> Iterable[tuple[Ints, Ints
 
 def _whole_rows(number: int, split: tuple[Ints, Ints], weights: Floats) -> Fold:
     try:
-        train, test = (np.arange(len(weights))[np.asarray(rows)] for rows in split[:2])
+        train, test = (np.arange(len(weights))[np.asarray(rows)] for rows in split)
     except (IndexError, TypeError, ValueError) as error:
         raise ValueError(f"cv must hold (train, test) pairs of row positions: {error}") from None
     train, test = train[weights[train] > 0], test[weights[test] > 0]
