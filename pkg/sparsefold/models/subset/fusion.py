@@ -65,6 +65,44 @@ def _group(groups: object, data: Data, threshold: float | None) -> Grouping:
     grouper = groups if threshold is None else CorrelationGroups(threshold=threshold)
     return resolve_groups(grouper, data)
 
+# %% ../../../../nbs/models/subset/fusion.ipynb #72426a9f
+def _crossed(model: "FusionGroupRegressor") -> dict[str, Floats]:
+    """Return the values of `fusion` and of any `threshold`."""
+    fusions = check_tunable("fusion", model.fusion, 0, ends="[]")
+    thresholds = check_tunable("threshold", model.threshold, 0, 1, ends="[]")
+    crossed = {"fusion": _FUSIONS if fusions is None else fusions}
+    if model.groups is None:
+        return crossed | {"threshold": _THRESHOLDS if thresholds is None else thresholds}
+    if thresholds is not None:
+        raise ValueError("Give either groups or threshold, not both.")
+    return crossed
+
+
+def _make_lines(model: "FusionGroupRegressor", data: Data) -> list[SizeLine]:
+    given, ends = check_sizes(model.max_features, data)
+    counts = check_tunable("max_groups", model.max_groups, 1, integer=True)
+    crossed, stretches = _crossed(model), pairwise(ends)
+    first = _cross(_sizes_between(-1, ends[0]) if given is None else given, counts, **crossed)
+    if isinstance(model.threshold, str) and len(first) == len(crossed.get("threshold", ())):
+        first = first[:1]  # the limits are fixed, so nothing is tuned
+
+    def more(best: Mapping[str, float]) -> Columns | None:
+        if (stretch := next(stretches, None)) is None:
+            return None
+        held = {name: np.array([best[name]]) for name in crossed}
+        table = _cross(_sizes_between(*stretch), counts, **held)
+        table = table[~_few_whole_groups(table)]
+        return _as_batch(table) if len(table) else None
+
+    align_signs = check_flag("align_signs", model.align_signs)
+    problems = Problems(data, partial(_group, model.groups), align_signs)
+    lines = [SizeLine(problems, SubsetProblem.solve, _as_batch(first), more)]
+    if ends and ends[0] < (most := min(data.shape[1], MOST_BY_DEFAULT)):
+        large = _cross(_sizes_between(ends[0], most), counts, **crossed)
+        if len(large := large[_few_whole_groups(large)]):
+            lines.append(SizeLine(problems, SubsetProblem.solve, _as_batch(large)))
+    return lines
+
 # %% ../../../../nbs/models/subset/fusion.ipynb #da85960d
 class FusionGroupRegressor(SubsetModel):
     """Minimize `||y - intercept - X coef||²` with few features, few groups and fused coefficients.
@@ -99,10 +137,8 @@ class FusionGroupRegressor(SubsetModel):
 
     Attributes
     ----------
-    coef_, intercept_, coef_names_
-        The fit, in the data's units, and the name of each encoded column.
-    groups_ : ndarray
-        Each encoded column's group.
+    coef_, intercept_, coef_names_, groups_
+        The fit, in the data's units, and the name and group of each encoded column.
     group_sizes_ : Series
         Each group's number of columns, largest first.
     max_features_, max_groups_, fusion_, threshold_
@@ -157,41 +193,8 @@ class FusionGroupRegressor(SubsetModel):
     def tuned_parameters(self) -> tuple[str, ...]:
         return Limits._fields + (("threshold",) if self.groups is None else ())
 
-    def _crossed(self) -> dict[str, Floats]:
-        """Return the values of `fusion` and of any `threshold`."""
-        fusions = check_tunable("fusion", self.fusion, 0, ends="[]")
-        thresholds = check_tunable("threshold", self.threshold, 0, 1, ends="[]")
-        crossed = {"fusion": _FUSIONS if fusions is None else fusions}
-        if self.groups is None:
-            return crossed | {"threshold": _THRESHOLDS if thresholds is None else thresholds}
-        if thresholds is not None:
-            raise ValueError("Give either groups or threshold, not both.")
-        return crossed
-
     def _lines(self, data: Data, thorough: Solver) -> list[SizeLine]:
-        given, ends = check_sizes(self.max_features, data)
-        counts = check_tunable("max_groups", self.max_groups, 1, integer=True)
-        crossed, stretches = self._crossed(), pairwise(ends)
-        first = _cross(_sizes_between(-1, ends[0]) if given is None else given, counts, **crossed)
-        if isinstance(self.threshold, str) and len(first) == len(crossed.get("threshold", ())):
-            first = first[:1]  # the limits are fixed, so nothing is tuned
-
-        def more(best: Mapping[str, float]) -> Columns | None:
-            if (stretch := next(stretches, None)) is None:
-                return None
-            held = {name: np.array([best[name]]) for name in crossed}
-            table = _cross(_sizes_between(*stretch), counts, **held)
-            table = table[~_few_whole_groups(table)]
-            return _as_batch(table) if len(table) else None
-
-        align_signs = check_flag("align_signs", self.align_signs)
-        problems = Problems(data, partial(_group, self.groups), align_signs)
-        lines = [SizeLine(problems, SubsetProblem.solve, _as_batch(first), more)]
-        if ends and ends[0] < (most := min(data.shape[1], MOST_BY_DEFAULT)):
-            large = _cross(_sizes_between(ends[0], most), counts, **crossed)
-            if len(large := large[_few_whole_groups(large)]):
-                lines.append(SizeLine(problems, SubsetProblem.solve, _as_batch(large)))
-        return lines
+        return _make_lines(self, data)
 
     @staticmethod
     def _solve(problem: SubsetProblem, limits: Limits, rng: np.random.Generator) -> SubsetFit:

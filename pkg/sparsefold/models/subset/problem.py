@@ -113,6 +113,26 @@ class SubsetFit(NamedTuple):
 _SPARE_COLUMNS = 250  # in a working set, beyond twice the limit on features
 _EMPTY = SubsetFit(np.empty(0, np.int64), np.empty(0), 1.0)
 
+
+def _effective(problem: "SubsetProblem", limits: Limits) -> Limits:
+    """Return the tightest limits that allow the same fits."""
+    q = min(limits.max_groups, limits.max_features, len(problem.sizes))
+    k = min(limits.max_features, problem.capacity[q])
+    return Limits(int(k), int(q), limits.fusion if problem.is_fused.any() else np.inf)
+
+
+def _working_set(problem: "SubsetProblem", fit: SubsetFit, max_features: int) -> Ints:
+    if not pays("subset_working_set", len(problem.z)):
+        return np.arange(len(problem.z))
+    score = np.abs(problem.gradient(fit)).round(_DIGITS)
+    score[fit.support] = 2  # above any correlation, so that their groups come next
+    best_in_group = np.maximum.reduceat(score, problem.starts)
+    score = np.where(
+        (problem.sizes <= max_features)[problem.group], best_in_group[problem.group], score
+    )
+    score[fit.support] = np.inf
+    return np.sort(np.argsort(-score, kind="stable")[: _SPARE_COLUMNS + 2 * max_features])
+
 # %% ../../../../nbs/models/subset/problem.ipynb #9a5daee1
 class SubsetProblem:
     """Least squares under limits, for the grouping that `codes` gives the columns."""
@@ -121,23 +141,23 @@ class SubsetProblem:
         self.correlations = correlations
         self.columns, self.sizes = _arrange(correlations, codes)
         self.group = np.repeat(np.arange(len(self.sizes)), self.sizes)
-        self._starts = np.cumsum(self.sizes) - self.sizes
+        self.starts = np.cumsum(self.sizes) - self.sizes
         n_levels = np.bincount(self.group, correlations.data.encoder.is_level[self.columns])
         self.is_fused = (self.sizes > 1) & (n_levels == 0)
         z, signs = correlations.z[self.columns], np.ones(len(self.columns))
         for g in np.flatnonzero(self.is_fused & align_signs):
-            members = slice(self._starts[g], self._starts[g] + self.sizes[g])
+            members = slice(self.starts[g], self.starts[g] + self.sizes[g])
             signs[members] = _facing_signs(correlations, self.columns[members])
         # Each group's strongest column is turned to face the response.
-        self.signs = signs * np.where(z[self._starts] < 0, -1.0, 1.0)[self.group]
+        self.signs = signs * np.where(z[self.starts] < 0, -1.0, 1.0)[self.group]
         self.z = z * self.signs
-        self._capacity = np.r_[0, np.cumsum(np.sort(self.sizes)[::-1])].tolist()
+        self.capacity = np.r_[0, np.cumsum(np.sort(self.sizes)[::-1])].tolist()
         self._fits: dict[Limits, SubsetFit] = {}
         self._explored: set[Limits] = set()
 
     def solve(self, limits: Limits, rng: np.random.Generator | None = None) -> SubsetFit:
         """Descend from the best fit known; with `rng`, search thoroughly."""
-        k, q, fusion = limits = self._effective(limits)
+        k, q, fusion = limits = _effective(self, limits)
         if limits in (self._fits if rng is None else self._explored):
             return self._fits[limits]
         fit, goal = _EMPTY, to_beat(_EMPTY.loss)
@@ -156,16 +176,11 @@ class SubsetProblem:
         self._fits.clear()
         self._explored.clear()
 
-    def _effective(self, limits: Limits) -> Limits:
-        q = min(limits.max_groups, limits.max_features, len(self.sizes))
-        k = min(limits.max_features, self._capacity[q])
-        return Limits(int(k), int(q), limits.fusion if self.is_fused.any() else np.inf)
-
     def _improve(
         self, fit: SubsetFit, limits: Limits, search: Callable[..., tuple[Floats, float]]
     ) -> SubsetFit:
         while to_beat(fit.loss) > 0:
-            pool = self._working_set(fit, limits.max_features)
+            pool = _working_set(self, fit, limits.max_features)
             start = np.zeros(len(pool))
             start[np.searchsorted(pool, fit.support)] = fit.values
             coef, loss = search(*self.restricted(pool, limits), start)
@@ -175,16 +190,6 @@ class SubsetProblem:
             if len(pool) == len(self.z):
                 break
         return fit
-
-    def _working_set(self, fit: SubsetFit, max_features: int) -> Ints:
-        if not pays("subset_working_set", len(self.z)):
-            return np.arange(len(self.z))
-        score = np.abs(self._gradient(fit)).round(_DIGITS)
-        score[fit.support] = 2  # above any correlation, so that their groups come next
-        best_in_group = np.maximum.reduceat(score, self._starts)
-        score = np.where((self.sizes <= max_features)[self.group], best_in_group[self.group], score)
-        score[fit.support] = np.inf
-        return np.sort(np.argsort(-score, kind="stable")[: _SPARE_COLUMNS + 2 * max_features])
 
     def _layout(self, pool: Ints) -> tuple[Floats, Ints, Ints]:
         groups, starts = np.unique(self.group[pool], return_index=True)
@@ -199,7 +204,7 @@ class SubsetProblem:
     def restricted(self, pool: Ints, limits: Limits) -> tuple[Floats, Floats, Constraints]:
         """Return G, z and the constraints for the ascending positions in `pool`."""
         gram, groups, starts = self._whole if len(pool) == len(self.z) else self._layout(pool)
-        k, q, fusion = self._effective(limits)
+        k, q, fusion = _effective(self, limits)
         sizes, bounds = self.sizes[groups], np.full(len(groups), np.inf)
         if fusion < np.inf:
             fused = self.is_fused[groups]
@@ -210,7 +215,8 @@ class SubsetProblem:
         """Return a fit's columns, and their coefficients with the alignment of signs undone."""
         return self.columns[fit.support], fit.values * self.signs[fit.support]
 
-    def _gradient(self, fit: SubsetFit) -> Floats:
+    def gradient(self, fit: SubsetFit) -> Floats:
+        """Return z - Gb."""
         gradient = self.correlations.gradient(*self.by_column(fit))
         return gradient[self.columns] * self.signs
 
@@ -220,7 +226,7 @@ class SubsetProblem:
             return fit
         gram, _, constraints = self.restricted(fit.support, limits)
         values = fit.values.copy()
-        polish(gram, gram @ values + self._gradient(fit)[fit.support], constraints, values, np.inf)
+        polish(gram, gram @ values + self.gradient(fit)[fit.support], constraints, values, np.inf)
         return fit._replace(values=values)
 
     def count_levels(self, fit: SubsetFit) -> int:

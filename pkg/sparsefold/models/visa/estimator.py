@@ -83,7 +83,8 @@ def _fit_fold(grid: _Grid, factors: object, batch: Columns, fold: Training) -> I
 # %% ../../../../nbs/models/visa/estimator.ipynb #307fb989
 _ALPHA_STEP = 0.003 ** (1 / 19)
 _FIRST_ALPHAS, _MORE_ALPHAS, _MOST_ALPHAS = 20, 10, 50
-_ROWS_USED_UP = 0.9
+_NEARLY_ALL = 0.9
+_NEGLIGIBLE = 0.25  # standard errors of a correlation
 _FITS_AT_A_TIME = 16  # whose fitted values are held at once
 
 
@@ -115,7 +116,6 @@ class _VisaLine(LinearLine):
             return batch
         parts = [self._describe(ridge) for ridge in grid.ridges]
         self._table = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        self._n_last = parts[0]["n_selected"][-1]
         return batch | {"n_selected": self._table["n_selected"], "_fall": -batch["alpha"]}
 
     def _far_end(self) -> tuple[float, bool]:
@@ -126,15 +126,25 @@ class _VisaLine(LinearLine):
 
     def _extend(self, best: Mapping[str, float]) -> bool:
         """Move the grid on to the next alphas, unless there are none that might beat `best`."""
-        full = self._n_last >= min(self.n_selectable, _ROWS_USED_UP * self.data.n_effective)
-        if not len(self._in_reserve) or (full and best["alpha"] > self.grid.alphas[-1]):
+        last_is_best = best["alpha"] == self.grid.alphas[-1]
+        if not len(self._in_reserve) or (not last_is_best and self._is_exhausted()):
             return False
         alphas, self._in_reserve = np.split(self._in_reserve, [_MORE_ALPHAS])
         self.grid = self.grid._replace(alphas=alphas)
         return within_reach(self.gram, *self._far_end())
 
+    def _is_exhausted(self) -> bool:
+        n, fit = self.data.n_effective, self._richest
+        size = np.count_nonzero(fit.coefs)
+        variance = 2 * self.data.loss().value(fit.predict(self.data.source.matrix(fit.columns)))
+        negligible = self._far_end()[0] < _NEGLIGIBLE * np.sqrt(variance / n)
+        enough = _NEARLY_ALL * self.n_selectable if negligible else self.n_selectable
+        return bool(size >= min(enough, _NEARLY_ALL * n))
+
     def _describe(self, ridge: float) -> Columns:
         fits, _, df = _solve_grid(self.gram, self.grid, ridge, with_df=self.measures)
+        if ridge == self.grid.ridges[0]:
+            self._richest = LinearFits(fits.columns, fits.coefs[:, -1], fits.intercepts[-1])
         sizes = {"n_selected": np.count_nonzero(fits.coefs, axis=0)}
         if not self.measures:
             return sizes
@@ -148,11 +158,23 @@ class _VisaLine(LinearLine):
     def measure(self, batch: Columns) -> Columns:
         return self._table
 
-# %% ../../../../nbs/models/visa/estimator.ipynb #5984da7c
+# %% ../../../../nbs/models/visa/estimator.ipynb #bc248002
 _RELAXES = np.arange(8) / 4
 _RIDGES = np.array([0, 0.01, 0.1, 0.3, 1])
 
 
+def _check_grid(model: "VisaRegressor") -> _Grid:
+    alphas = check_tunable("alpha", model.alpha, ends="()")
+    relaxes = check_tunable("relax", model.relax, 0, 2, ends="[]")
+    ridges = check_tunable("ridge", model.ridge)
+    return _Grid(
+        np.empty(0) if alphas is None else alphas[::-1],
+        _RELAXES if relaxes is None else relaxes,
+        _RIDGES if ridges is None else ridges,
+        check_flag("rescale", model.rescale),
+    )
+
+# %% ../../../../nbs/models/visa/estimator.ipynb #5984da7c
 class VisaRegressor(Regressor):
     """Linear regression by the variable inclusion and shrinkage algorithm (VISA and VISA-Net).
 
@@ -218,17 +240,6 @@ class VisaRegressor(Regressor):
     def tuned_parameters(self) -> tuple[str, ...]:
         return "alpha", "relax", "ridge"
 
-    def _grid(self) -> _Grid:
-        alphas = check_tunable("alpha", self.alpha, ends="()")
-        relaxes = check_tunable("relax", self.relax, 0, 2, ends="[]")
-        ridges = check_tunable("ridge", self.ridge)
-        return _Grid(
-            np.empty(0) if alphas is None else alphas[::-1],
-            _RELAXES if relaxes is None else relaxes,
-            _RIDGES if ridges is None else ridges,
-            check_flag("rescale", self.rescale),
-        )
-
     def fit(
         self,
         X: TableLike,
@@ -239,7 +250,7 @@ class VisaRegressor(Regressor):
     ) -> Self:
         """Tune and fit the model. The arguments are those of `SparseRegressor.fit`."""
         data = self._check_data(X, y, self.get_family(), sample_weight, offset, cv_groups)
-        grid, search = self._grid(), self._make_search(data, X)
+        grid, search = _check_grid(self), self._make_search(data, X)
         gram = GramRows(VisaProblem(data, self.penalty_factor))
         line = _VisaLine(gram, grid, self.penalty_factor, measures=not search.cross_validates)
         by_size = ["n_selected"] if self.criterion == "cv_1se" else []
