@@ -56,7 +56,7 @@ def test_recoding_common_markers_changes_nothing_even_where_distances_tie(groupe
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csc_array, pd.DataFrame])
 @pytest.mark.parametrize("grouper", GROUPERS, ids=repr)
-@pytest.mark.parametrize("kind", [sf.SparseRegressor])
+@pytest.mark.parametrize("kind", [sf.SparseRegressor, sf.VaryingCoefficientRegressor])
 def test_covariates_are_never_clustered(kind, grouper, form):
     bits, rng = latent() > 1.2, np.random.default_rng(0)
     X = np.c_[bits[:, 0], rng.normal(size=300), bits, rng.random(300)]

@@ -8,6 +8,7 @@ __all__ = ['check_count', 'attainable', 'make_generator', 'place_constants', 'Gr
 # %% ../../../nbs/grouping/base.ipynb #d54e8d84
 import warnings
 from abc import ABC, abstractmethod
+from itertools import pairwise
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -66,12 +67,35 @@ def place_constants(labels: Ints, columns: Columns, most: int | None) -> Ints:
     placed[constant] = np.abs(means[constant, None] - centres).round(12).argmin(axis=1)
     return placed
 
-# %% ../../../nbs/grouping/base.ipynb #1e31f24b
+# %% ../../../nbs/grouping/base.ipynb #a56eff59
 _PICTURE_SIDE = 300
 _SHADES = 25
 _MOST_NAMED = 30
 
 
+def _take_picture(columns: Columns, order: Ints) -> np.ndarray:
+    if not (side := min(len(order), _PICTURE_SIDE)):
+        return np.zeros((0, 0), np.uint8)
+    shown = order[(2 * np.arange(side) + 1) * len(order) // (2 * side)]
+    return (_SHADES * columns.correlations(shown, shown) + 0.5).astype(np.uint8)
+
+
+def _draw_picture(ax: "Axes", picture: np.ndarray, labels: Ints, names: np.ndarray) -> None:
+    from matplotlib.collections import PolyCollection
+
+    size = len(labels)
+    image = ax.imshow(picture / _SHADES, "Blues", interpolation="nearest")
+    image.set(clim=(0, 1), extent=(0, size, size, 0))
+    ax.figure.colorbar(image, ax=ax, label="absolute correlation", shrink=0.8)
+    edges = np.flatnonzero(np.diff(labels, prepend=-1, append=-1))
+    boxes = [[(a, a), (a, b), (b, b), (b, a)] for a, b in pairwise(edges)]
+    width = 1.5 if len(boxes) <= _MOST_NAMED else 0.7
+    ax.add_collection(PolyCollection(boxes, facecolors="none", edgecolors="C1", linewidths=width))
+    if size <= _MOST_NAMED:
+        ax.set_xticks(np.arange(size) + 0.5, names, rotation=90, parse_math=False, size="small")
+        ax.set_yticks(np.arange(size) + 0.5, names, parse_math=False, size="small")
+
+# %% ../../../nbs/grouping/base.ipynb #1e31f24b
 class Grouper(BaseEstimator, ABC):
     """A clustering of the columns of X.
 
@@ -117,17 +141,11 @@ class Grouper(BaseEstimator, ABC):
         self.__dict__.pop("feature_names_in_", None)
         if encoder.columns is not None and encoder.columns.inferred_type == "string":
             self.feature_names_in_ = encoder.input_names
-        self._keep_picture(columns, self._arrange(found))
-        return self
-
-    def _keep_picture(self, columns: Columns, order: Ints) -> None:
-        constant = columns.design.scale == 0
+        order, constant = self._arrange(found), columns.design.scale == 0
         order = order[~constant[order]]
-        side = min(len(order), _PICTURE_SIDE)
-        shown = order[(2 * np.arange(side) + 1) * len(order) // max(2 * side, 1)]
-        picture = columns.correlations(shown, shown) if side else np.zeros((0, 0))
-        self._picture = (_SHADES * picture + 0.5).astype(np.uint8)
+        self._picture = _take_picture(columns, order)
         self._order, self._constant = columns.positions[order], columns.positions[constant]
+        return self
 
     def summary(self) -> pd.DataFrame:
         """Return a row for each group, largest first: its size, constant columns and members."""
@@ -149,19 +167,11 @@ class Grouper(BaseEstimator, ABC):
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the absolute correlations of the varying columns, with a box around each group."""
         check_is_fitted(self, "labels_")
-        ax, size = get_axes(ax, height=4.8), len(self._order)
-        if size:
-            image = ax.imshow(self._picture / _SHADES, "Blues", interpolation="nearest")
-            image.set(clim=(0, 1), extent=(0, size, size, 0))
-            ax.figure.colorbar(image, ax=ax, label="absolute correlation", shrink=0.8)
-            _draw_boxes(ax, self.labels_[self._order])
-        if size <= _MOST_NAMED:
-            names, style = (
-                self.column_names_[self._order],
-                {"parse_math": False, "fontsize": "small"},
+        ax = get_axes(ax, height=4.8)
+        if len(self._order):
+            _draw_picture(
+                ax, self._picture, self.labels_[self._order], self.column_names_[self._order]
             )
-            ax.set_xticks(np.arange(size) + 0.5, names, rotation=90, **style)
-            ax.set_yticks(np.arange(size) + 0.5, names, **style)
         hidden = f" ({len(self._constant)} constant, not shown)" if len(self._constant) else ""
         ax.set_title(
             f"{self.n_groups_} groups of {len(self.labels_)} columns{hidden}", size="medium"
@@ -173,12 +183,3 @@ class Grouper(BaseEstimator, ABC):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-
-def _draw_boxes(ax: "Axes", labels: Ints) -> None:
-    from matplotlib.collections import PolyCollection
-
-    edges = np.flatnonzero(np.diff(labels, prepend=-1, append=-1))
-    boxes = [[(a, a), (a, b), (b, b), (b, a)] for a, b in zip(edges, edges[1:], strict=False)]
-    width = 1.5 if len(boxes) <= _MOST_NAMED else 0.7
-    ax.add_collection(PolyCollection(boxes, facecolors="none", edgecolors="C1", linewidths=width))

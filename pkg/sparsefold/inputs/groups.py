@@ -132,10 +132,8 @@ def resolve_groups(groups: object, data: Data, penalized: Flags | bool = True) -
     return Grouping(np.array(by_column.tolist()) if whole_numbers else by_column, codes, grouper)
 
 # %% ../../../nbs/inputs/groups.ipynb #1b2a7c6a
-def resolve_factors(
-    penalty_factor: object, encoder: Encoder, grouping: Grouping | None = None
-) -> Floats:
-    """Give each encoded column its penalty factor, checking that they agree within any groups."""
+def resolve_factors(penalty_factor: object, encoder: Encoder) -> Floats:
+    """Give each encoded column its penalty factor."""
     if penalty_factor is None:
         return np.ones(len(encoder.source))
     if isinstance(penalty_factor, Mapping):
@@ -148,8 +146,6 @@ def resolve_factors(
     if not (factors >= 0).all():
         name = encoder.names[np.argmin(factors >= 0)]
         raise ValueError(f"penalty_factor must be a number, 0 or more; that of {name!r} is not.")
-    if grouping is not None:
-        _check_even(factors, grouping, encoder)
     return factors
 
 
