@@ -24,12 +24,12 @@ from ..inputs.family import Family
 from ..inputs.groups import Grouping
 from ..inputs.rows import check_weights
 from ..inputs.tables import check_aligned
-from .record import Panels, Record, Schema
+from .record import Panels, Record
 from ..support.arrays import ByRow, Floats, Ints, Seed, TableLike
 from ..support.options import check_choice
 from ..tuning.folds import Splits
 from ..tuning.held_out import Scoring
-from ..tuning.search import CRITERIA, Search, Tuning
+from ..tuning.search import CRITERIA, Search
 
 # %% ../../../nbs/models/base.ipynb #647e8cf0
 class Estimator(BaseEstimator):
