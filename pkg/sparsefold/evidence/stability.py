@@ -21,7 +21,7 @@ from sklearn.utils.validation import check_is_fitted
 from .half_samples import Chooser, Half, count_allowed
 from ..grouping.base import make_generator
 from ..inputs.data import Data
-from ..inputs.encoding import locate
+from ..inputs.encoding import Layout, locate
 from ..inputs.tables import is_frame, take_columns
 from ..models.base import Estimator, Model, Ranking
 from ..models.record import Panels
@@ -114,8 +114,84 @@ class _Tally:
         twins = pd.Series([list(alike[twin][1:]) for twin in shown["twin"]], shown.index, object)
         return as_typed(shown.drop(columns="twin").assign(twins=twins))
 
+# %% ../../../nbs/evidence/stability.ipynb #5d801d7e
+class _StableList(SelectorMixin, MetaEstimatorMixin, Estimator):
+    """How `StabilitySelection` reads its data, and what it reports."""
+
+    estimator: Model
+    _layout: Layout
+    _tally: _Tally
+    _threshold: float
+    frequencies_: Floats
+    group_frequencies_: pd.Series
+
+    def _rank(self, X: TableLike, y: ArrayLike, *by_row: ByRow) -> tuple[Data, Ranking]:
+        """Have the estimator check the data, and take over what it notes of their columns."""
+        if not hasattr(self.estimator, "ranking"):
+            raise _refusal(self.estimator)
+        model = clone(self.estimator)
+        if self.weight_type != "auto":
+            model.weight_type = self.weight_type
+        data = model._check_data(X, y, model.get_family(), *by_row)
+        if (ranking := model.ranking(data)) is None:
+            raise _refusal(self.estimator)
+        for name in _fitted_names(self):
+            delattr(self, name)
+        for name in _fitted_names(model):
+            setattr(self, name, getattr(model, name))
+        return data, ranking
+
+    def _get_support_mask(self) -> Flags:
+        check_is_fitted(self)
+        return self.frequencies_ >= self._threshold
+
+    def transform(self, X: TableLike) -> TableLike:
+        """Keep the stable columns of `X`. A data frame stays one, and is matched by name."""
+        kept = self.get_support(indices=True)
+        if not is_frame(X) or self._layout.columns is None:
+            return super().transform(X)
+        return take_columns(X, locate(self._layout, X, kept, type(self).__name__))
+
+    def summary(self, *, min_frequency: float | None = None) -> pd.DataFrame:
+        """List the stable predictors, or those down to `min_frequency`, the steadiest first.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by name, with `frequency`, `group` and `twins`. Twins share one row.
+        """
+        check_is_fitted(self)
+        least = self._threshold if min_frequency is None else min_frequency
+        return self._tally.listed(check_number("min_frequency", least))
+
+    def plot(self, ax: "Panels | None" = None) -> Panels:
+        """Draw the highest frequencies against the threshold; also the groups', if there are any.
+
+        `ax` may be one axes or, with groups, a pair. Returns the axes.
+        """
+        table = self.summary(min_frequency=1e-9)
+        names = [f"{name} (+{len(t)})" if t else name for name, t in table["twins"].items()]
+        bars = {"predictor (+ twins)": table["frequency"].set_axis(names)}
+        if getattr(self.estimator, "groups", None) is not None:
+            seen = self.group_frequencies_[self.group_frequencies_ > 0]
+            bars["group"] = seen.sort_values(ascending=False, kind="stable")
+        panels = get_axes(ax, panels=len(bars))
+        for panel, (title, values) in zip(np.ravel(panels), bars.items(), strict=True):
+            draw_bars(values, "share of half-samples", ax=panel)
+            panel.axvline(self._threshold, color="black", linestyle="--", linewidth=0.8)
+            panel.set(xlim=(0, 1), ylabel=panel.get_ylabel().replace("predictor", title))
+        return panels if ax is None else ax
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "frequencies_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags = get_tags(self.estimator).target_tags
+        return tags
+
 # %% ../../../nbs/evidence/stability.ipynb #fb1c93f7
-class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Estimator):
+class StabilitySelection(_StableList):
     """Keep the predictors that most half-samples select, with few false ones expected.
 
     Each half-sample selects at most `sqrt(expected_false * (2 * threshold - 1) * p)` of the p
@@ -203,68 +279,3 @@ class StabilitySelection(SelectorMixin, MetaEstimatorMixin, Estimator):
         by_input = self._tally.columns["frequency"].groupby(data.encoder.source).max()
         self.frequencies_ = by_input.reindex(range(self.n_features_in_), fill_value=1.0).to_numpy()
         return self
-
-    def _rank(self, X: TableLike, y: ArrayLike, *by_row: ByRow) -> tuple[Data, Ranking]:
-        """Have the estimator check the data, and take over what it notes of their columns."""
-        if not hasattr(self.estimator, "ranking"):
-            raise _refusal(self.estimator)
-        model = clone(self.estimator)
-        if self.weight_type != "auto":
-            model.weight_type = self.weight_type
-        data = model._check_data(X, y, model.get_family(), *by_row)
-        if (ranking := model.ranking(data)) is None:
-            raise _refusal(self.estimator)
-        for name in _fitted_names(self):
-            delattr(self, name)
-        for name in _fitted_names(model):
-            setattr(self, name, getattr(model, name))
-        return data, ranking
-
-    def _get_support_mask(self) -> Flags:
-        check_is_fitted(self)
-        return self.frequencies_ >= self._threshold
-
-    def transform(self, X: TableLike) -> TableLike:
-        """Keep the stable columns of `X`. A data frame stays one, and is matched by name."""
-        kept = self.get_support(indices=True)
-        if not is_frame(X) or self._layout.columns is None:
-            return super().transform(X)
-        return take_columns(X, locate(self._layout, X, kept, type(self).__name__))
-
-    def summary(self, *, min_frequency: float | None = None) -> pd.DataFrame:
-        """List the stable predictors, or those down to `min_frequency`, the steadiest first.
-
-        Returns
-        -------
-        DataFrame
-            Indexed by name, with `frequency`, `group` and `twins`. Twins share one row.
-        """
-        check_is_fitted(self)
-        least = self._threshold if min_frequency is None else min_frequency
-        return self._tally.listed(check_number("min_frequency", least))
-
-    def plot(self, ax: "Panels | None" = None) -> Panels:
-        """Draw the highest frequencies against the threshold; also the groups', if there are any.
-
-        `ax` may be one axes or, with groups, a pair. Returns the axes.
-        """
-        table = self.summary(min_frequency=1e-9)
-        names = [f"{name} (+{len(t)})" if t else name for name, t in table["twins"].items()]
-        bars = {"predictor (+ twins)": table["frequency"].set_axis(names)}
-        if getattr(self.estimator, "groups", None) is not None:
-            seen = self.group_frequencies_[self.group_frequencies_ > 0]
-            bars["group"] = seen.sort_values(ascending=False, kind="stable")
-        panels = get_axes(ax, panels=len(bars))
-        for panel, (title, values) in zip(np.ravel(panels), bars.items(), strict=True):
-            draw_bars(values, "share of half-samples", ax=panel)
-            panel.axvline(self._threshold, color="black", linestyle="--", linewidth=0.8)
-            panel.set(xlim=(0, 1), ylabel=panel.get_ylabel().replace("predictor", title))
-        return panels if ax is None else ax
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "frequencies_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags = get_tags(self.estimator).target_tags
-        return tags
