@@ -24,6 +24,7 @@ from sparsefold.models.varying.estimators import (
     VaryingCoefficientClassifier,
     VaryingCoefficientRegressor,
 )
+from ..models.varying.results import CurveModel
 from .runner import run_study
 from ..support.arrays import Floats
 
@@ -49,7 +50,7 @@ def _oracle_curves(X: Floats, y: Floats, family: str, n_basis: int) -> Floats:
     return np.c_[spline(_GRID) @ varying.T, np.tile(constant, (len(_GRID), 1))]
 
 
-def _measures(model: Any, truth: Bunch) -> dict[str, float]:
+def _measures(model: CurveModel, truth: Bunch) -> dict[str, float]:
     right, curves = model.structure_.to_numpy() == truth.structure, truth.coef_at(_GRID)
     measures = {
         "exact": float(right.all()),
@@ -75,7 +76,7 @@ def _replicate(
     n_features: int,
     dispersion: float,
     n_basis: int,
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[dict[str, object]]:
     X, y, truth = make_varying_coefficients(
         family, n_samples=n_samples, n_features=n_features, dispersion=dispersion, random_state=rng
     )
@@ -86,7 +87,8 @@ def _replicate(
         variants["score_refit=False"] = {"score_refit": False}
     oracle = _oracle_curves(X, y, family, n_basis) - truth.coef_at(_GRID)[:, :4]
     for variant, options in variants.items():
-        model: Any = VaryingCoefficientClassifier()
+        model: VaryingCoefficientClassifier | VaryingCoefficientRegressor
+        model = VaryingCoefficientClassifier()
         if family != "binomial":
             model = VaryingCoefficientRegressor(family=family)
         with warnings.catch_warnings():

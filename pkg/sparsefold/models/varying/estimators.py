@@ -9,7 +9,6 @@ __all__ = ['VaryingCoefficientRegressor', 'VaryingCoefficientClassifier']
 import warnings
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Literal, Self
 
 import numpy as np
@@ -36,7 +35,7 @@ from ...tuning.held_out import Scoring
 from ...tuning.search import Choice, Search
 
 # %% ../../../../nbs/models/varying/estimators.ipynb #3d9bc4da
-_SIZES = 2, 4, 6, 9, 13, 19
+_SIZES = 2, 4, 6, 10, 16, 25
 _N_FIRST_SIZES = 3
 _ROWS_A_FUNCTION = 5  # at least
 _WIDEST_TERM = 4000  # coefficients; a term's update takes the cube of that in work
@@ -49,6 +48,13 @@ def _index_of(X: TableLike, index: Hashable) -> Hashable:
             "has a default index, its last column."
         )
     return -1 if index is None else index
+
+
+def _informative_rows(data: Data) -> float:
+    """Count the rows, or else the positive counts or the rarer class."""
+    events = data.family.strata(data.y) > 0
+    kinds = np.c_[events, ~events] if data.family.classifies else events
+    return (data.weights @ kinds).min(initial=data.n_effective)
 
 
 def _check_sizes(n_basis: Tunable, data: Data, options: Options) -> list[int]:
@@ -65,7 +71,7 @@ def _check_sizes(n_basis: Tunable, data: Data, options: Options) -> list[int]:
     given = check_tunable("n_basis", n_basis, 2, integer=True)
     most = _most_functions(data, options, needed=2 if given is None else given[-1])
     if given is None:
-        most = min(most, max(data.n_effective // _ROWS_A_FUNCTION, 2))
+        most = min(most, max(_informative_rows(data) // _ROWS_A_FUNCTION, 2))
         wanted = [size for size in _SIZES if size <= most]
         return sorted({make_spline(index, data.weights, size).size for size in wanted})
     if (most := make_spline(index, data.weights, int(given[-1])).size) < given[-1]:
@@ -92,14 +98,21 @@ def _most_functions(data: Data, options: Options, needed: int) -> float:
 def _search_sizes(
     search: Search, lines_of: Callable[[list[int]], list[LevelLine]], sizes: list[int], n_first: int
 ) -> Choice[LevelLine]:
-    """Search the first sizes together, and each later one only if the one before it is the best."""
-    following = dict(pairwise(sizes[n_first - 1 :]))
+    """Search the first sizes in full, and a later one only if its first line wins."""
+    waiting: dict[float, list[LevelLine]] = {}
+    later = sizes[n_first:]
+
+    def try_next() -> list[LevelLine]:
+        if not later:
+            return []
+        first, *others = lines_of([later.pop(0)])
+        waiting[first.problem.spline.size] = others
+        return [first]
 
     def more_lines(best: Mapping[str, float]) -> list[LevelLine]:
-        size = following.pop(int(best["n_basis"]), None)
-        return lines_of([size] if size else [])
+        return waiting.pop(best["n_basis"]) + try_next() if best["n_basis"] in waiting else []
 
-    return search.run(lines_of(sizes[:n_first]), ("df", "_tiebreak"), more_lines)
+    return search.run(lines_of(sizes[:n_first]) + try_next(), ("df", "_tiebreak"), more_lines)
 
 # %% ../../../../nbs/models/varying/estimators.ipynb #5fcb0c5e
 _NEARLY_ALL = 0.75
@@ -248,8 +261,8 @@ class VaryingCoefficientRegressor(Regressor, _VaryingModel):
     family : str or Family, default "gaussian"
         The loss, as in `SparseRegressor`.
     n_basis : int, sequence or "auto", default "auto"
-        The number of B-splines in a curve: fixed, or searched. "auto" tries 2 (straight lines), 4
-        and 6, and larger sizes for as long as the largest wins.
+        The number of B-splines in a curve: fixed, or searched. "auto" tries 2 (straight lines), 4,
+        6 and 10, and larger sizes for as long as the largest wins.
     alpha, alpha_varying : float, sequence or "auto", default "auto"
         The levels that remove predictors and that flatten curves: fixed, or searched.
     criterion : {"ebic", "bic", "aic", "aicc", "gcv", "cv", "cv_1se"}, default "ebic"

@@ -81,7 +81,7 @@ class Ray:
 
 # %% ../../../../nbs/models/varying/problem.ipynb #b4f81875
 _PILOT_STEPS = np.append(np.geomspace(1, 0.01, 40), np.geomspace(0.005, 1e-6, 13))
-_SEPARATED = 1e-6  # of the null deviance
+_SEPARATED = 1e-6  # of the null deviance: below it, coefficients only run off to infinity
 
 
 class Pilot(NamedTuple):
@@ -97,8 +97,8 @@ def run_pilot(loss: Loss, design: SplineDesign, factors: Floats, room: int, tol:
     ray = Ray(loss, design, factors * np.sqrt(design.sizes), np.zeros(len(factors)))
     alphas = ray.top * _PILOT_STEPS
     (null,) = ray.solve(np.array([2 * ray.top or 1.0]), tol)
-    separated = loss.saturation and null.mean_deviance < _SEPARATED * ray.solver.null_deviance
-    if separated or not ray.top:
+    exact = _SEPARATED * min(ray.solver.null_deviance, 1) if loss.target is None else 0.0
+    if null.mean_deviance < exact or not ray.top:
         return Pilot(null, ray.top)  # nothing is left to explain
     with progress(len(alphas), "Pilot") as advance:
         for k in range(1, len(alphas)):
@@ -106,8 +106,8 @@ def run_pilot(loss: Loss, design: SplineDesign, factors: Floats, room: int, tol:
             entered = fit.status[factors > 0] > ZERO
             if entered.sum() > room and k > 1:
                 return Pilot(ray.refine(k - 1), alphas[k - 1], crowded=True)
-            saturated = fit.mean_deviance < loss.saturation * null.mean_deviance
-            if saturated or (entered.all() and _PILOT_STEPS[k] <= 0.01):
+            saturated = fit.mean_deviance < max(loss.saturation * null.mean_deviance, exact)
+            if saturated or fit.kkt > tol or (entered.all() and _PILOT_STEPS[k] <= 0.01):
                 break
             advance(1)
     return Pilot(ray.refine(k), alphas[k])

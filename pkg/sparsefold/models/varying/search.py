@@ -66,7 +66,7 @@ class LevelLine(Candidates):
             return False
         problem, fit = self.problem, self.fits[-1]
         n, null = problem.data.n_effective, problem.null[1].mean_deviance
-        if len(problem.columns(fit.status)) > n / 2:
+        if len(problem.columns(fit.status)) > n / 2 or fit.kkt > problem.options.tol:
             return True
         least = problem.loss.saturation * null
         full = fit._replace(status=np.full(len(fit.status), VARYING))
