@@ -38,6 +38,7 @@ LARGE = [
     ("path", (300, 2500), "gaussian", "lasso", "zeros and ones"),
     ("path", (400, 1500), "binomial", "sparse_group_lasso", "C"),
     ("path", (12_000, 100), "gamma", "lasso", "csc"),
+    ("subset", (80, 2400), "gaussian", None, "F"),
 ]
 
 
