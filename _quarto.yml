@@ -38,6 +38,15 @@ website:
           - guides/doctor_visits.ipynb
           - guides/leukemia.ipynb
           - guides/several_outcomes.ipynb
+      - section: Families
+        contents:
+          - families/base.ipynb
+          - families/gaussian.ipynb
+          - families/binomial.ipynb
+          - families/poisson.ipynb
+          - families/gamma.ipynb
+          # Any that is not named above follows them.
+          - auto: "families/!(base|gaussian|binomial|poisson|gamma).ipynb"
       - section: Penalties
         contents:
           - penalties/lasso.ipynb
@@ -51,7 +60,7 @@ website:
           - penalties/group_exponential.ipynb
           - penalties/oscar.ipynb
           - penalties/horses.ipynb
-          # Any penalty that is not named above follows them.
+          # Any that is not named above follows them.
           - auto: "penalties/!(lasso|mcp|scad|group_lasso|group_mcp|group_scad|sparse_group_lasso|composite_mcp|group_exponential|oscar|horses).ipynb"
       - section: Finding groups
         contents:
@@ -79,6 +88,7 @@ website:
             href: models/glm/estimators.ipynb
             contents:
               - models/glm/fit_path.ipynb
+              - models/glm/path.ipynb
           - section: VISA and VISA-Net
             href: models/visa/estimator.ipynb
             contents:
@@ -105,7 +115,6 @@ website:
               - models/varying/basis.ipynb
               - models/varying/penalty.ipynb
               - models/varying/design.ipynb
-              - models/varying/refit.ipynb
               - models/varying/problem.ipynb
               - models/varying/curves.ipynb
               - models/varying/search.ipynb
@@ -114,12 +123,19 @@ website:
             href: models/bernoulli/estimator.ipynb
             contents:
               - models/bernoulli/likelihood.ipynb
+              - models/bernoulli/loss.ipynb
               - models/bernoulli/outcomes.ipynb
               - models/bernoulli/problem.ipynb
-              - models/bernoulli/path.ipynb
               - models/bernoulli/criteria.ipynb
-              - models/bernoulli/search.ipynb
-      - section: Tools
+              - models/bernoulli/results.ipynb
+          - section: What models share
+            href: models/base.ipynb
+            contents:
+              - models/record.ipynb
+              - models/alphas.ipynb
+              - models/linear.ipynb
+              - models/checks.ipynb
+      - section: Evidence
         contents:
           - section: Stability selection
             href: evidence/stability.ipynb
@@ -128,7 +144,10 @@ website:
           - section: Comparing estimators
             href: evidence/comparison.ipynb
             contents:
+              - evidence/metrics.ipynb
               - evidence/wrappers.ipynb
+      - section: Explorers
+        contents:
           - section: Exploring a model
             href: widgets/explorer.ipynb
             contents:
@@ -137,6 +156,8 @@ website:
               - widgets/panel.ipynb
           - widgets/penalty_explorer.ipynb
           - widgets/plots.ipynb
+      - section: Data and the command line
+        contents:
           - datasets/real.ipynb
           - datasets/simulated.ipynb
           - demo.ipynb
@@ -155,63 +176,92 @@ website:
               - studies/store.ipynb
               - studies/identity.ipynb
       - reference.ipynb
-      - section: The engine
+      - section: How it works
         contents:
-          - section: Input
-            contents:
-              - inputs/data.ipynb
-              - inputs/encoding.ipynb
-              - inputs/groups.ipynb
-              - engine/designs/twins.ipynb
-              - support/options.ipynb
-          - section: The objective
-            contents:
-              - families/base.ipynb
-              - engine/inner/penalty.ipynb
-              - engine/compiled/callbacks.ipynb
-              - engine/compiled/bundles.ipynb
-              - engine/path/objective.ipynb
-              - engine/designs/basis.ipynb
-          - section: The solver
-            contents:
-              - engine/path/solver.ipynb
-              - engine/path/working_set.ipynb
-              - engine/path/fitters.ipynb
-              - engine/inner/quadratic.ipynb
-              - engine/inner/sweeps.ipynb
-              - engine/inner/descent.ipynb
-              - engine/inner/newton.ipynb
-              - engine/linalg/cholesky.ipynb
-          - section: Penalties on ranks
-            contents:
-              - engine/inner/ranks.ipynb
-              - engine/linalg/isotonic.ipynb
-              - engine/inner/rank_descent.ipynb
-              - engine/inner/clusters.ipynb
-          - section: Arithmetic
-            contents:
-              - engine/linalg/moments.ipynb
-              - engine/designs/base.ipynb
-              - engine/linalg/bits.ipynb
-              - engine/linalg/counts.ipynb
-              - engine/inner/packed_groups.ipynb
-              - engine/linalg/products.ipynb
-              - engine/designs/sketch.ipynb
-              - engine/linalg/vectors.ipynb
-              - engine/compiled/lanes.ipynb
-              - engine/compiled/jit.ipynb
-              - engine/compiled/indexing.ipynb
-          - section: Tuning and results
+          - architecture.ipynb
+          - section: Tuning
             contents:
               - tuning/search.ipynb
+              - tuning/candidates.ipynb
               - tuning/folds.ipynb
+              - tuning/held_out.ipynb
+              - tuning/criteria.ipynb
+              - tuning/sandwich.ipynb
+          - section: Inputs
+            contents:
+              - inputs/data.ipynb
+              - inputs/tables.ipynb
+              - inputs/misreads.ipynb
+              - inputs/encoding.ipynb
+              - inputs/rows.ipynb
+              - inputs/weights.ipynb
+              - inputs/family.ipynb
+              - inputs/groups.ipynb
+          - section: "Engine: the path"
+            contents:
+              - engine/path/solver.ipynb
+              - engine/path/loss.ipynb
+              - engine/path/objective.ipynb
+              - engine/path/working_set.ipynb
+              - engine/path/batches.ipynb
+              - engine/path/fitters.ipynb
+              - engine/path/local_model.ipynb
+              - engine/path/proximal_newton.ipynb
+              - engine/path/joint_steps.ipynb
+              - engine/path/refit.ipynb
+          - section: "Engine: the inner solver"
+            contents:
+              - engine/inner/solver.ipynb
+              - engine/inner/penalty.ipynb
+              - engine/inner/blocks.ipynb
+              - engine/inner/quadratic.ipynb
+              - engine/inner/packed_groups.ipynb
+              - engine/inner/workspace.ipynb
+              - engine/inner/sweeps.ipynb
+              - engine/inner/support.ipynb
+              - engine/inner/newton.ipynb
+              - engine/inner/descent.ipynb
+              - engine/inner/ranks.ipynb
+              - engine/inner/clusters.ipynb
+              - engine/inner/rank_descent.ipynb
+          - section: "Engine: designs"
+            contents:
+              - engine/designs/base.ipynb
+              - engine/designs/sources.ipynb
+              - engine/designs/dense.ipynb
+              - engine/designs/sparse.ipynb
+              - engine/designs/packed.ipynb
+              - engine/designs/composed.ipynb
+              - engine/designs/derived.ipynb
+              - engine/designs/basis.ipynb
+              - engine/designs/columns.ipynb
+              - engine/designs/twins.ipynb
+              - engine/designs/sketch.ipynb
+          - section: "Engine: linear algebra"
+            contents:
+              - engine/linalg/vectors.ipynb
+              - engine/linalg/products.ipynb
+              - engine/linalg/moments.ipynb
+              - engine/linalg/cholesky.ipynb
+              - engine/linalg/isotonic.ipynb
+              - engine/linalg/bits.ipynb
+              - engine/linalg/counts.ipynb
+          - section: "Engine: compiling"
+            contents:
+              - engine/compiled/jit.ipynb
+              - engine/compiled/caching.ipynb
+              - engine/compiled/lean.ipynb
+              - engine/compiled/indexing.ipynb
+              - engine/compiled/lanes.ipynb
+              - engine/compiled/bundles.ipynb
+              - engine/compiled/callbacks.ipynb
+          - section: Support
+            contents:
+              - support/arrays.ipynb
+              - support/options.ipynb
+              - support/fast_paths.ipynb
               - support/parallel.ipynb
-              - models/base.ipynb
-              - models/glm/path.ipynb
+              - support/interrupts.ipynb
               - support/drawing.ipynb
               - support/text.ipynb
-          - section: This site
-            contents:
               - docs.ipynb
-              - tools/reference.ipynb
-              - tools/site.ipynb

@@ -16,7 +16,7 @@ from workloads import WORKLOADS, make  # noqa: E402
 import sparsefold as sf  # noqa: E402
 from sparsefold.support.fast_paths import THRESHOLDS, thresholds  # noqa: E402
 
-# For each fast path, a workload that it is meant for: its name, the penalty, and whether it is tuned.
+# For each fast path, a workload that it is meant for: its name, the penalty, and if it is tuned.
 CASES = {
     "thin_product": ("tall logistic", "lasso", False),
     "counted_gram": ("binary 0.3", "group_lasso", False),

@@ -1,4 +1,4 @@
-"""Following a recipe of CONTRIBUTING.md to the letter, in a copy of the package, adds the feature."""
+"""Following a recipe of CONTRIBUTING.md, in a copy of the package, adds the feature."""
 
 import re
 import shutil

@@ -16,8 +16,8 @@ from sparsefold.engine.inner.quadratic import (
     column_state,
     gram_form,
 )
-from .loss import Loss, SquaredError
-from .objective import Objective, Units
+from .loss import Loss
+from .objective import Units
 from .working_set import WorkingSet, reweighted_form, with_single_precision
 from ...support.arrays import Floats
 
