@@ -226,3 +226,13 @@ def test_folds_that_share_the_matrix_equal_copied_ones(penalty, family, shape, o
     given = {"sample_weight": np.arange(len(y)) % 5 / 2 + (y == y[0]), "offset": np.sin(X[:, 1])}
     copied, shared = by_both_routes("shared_rows", lambda: model.fit(X, y, **given).tuning_)
     np.testing.assert_allclose(shared, copied, rtol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:The chosen fit is the path's last")
+def test_a_saturated_fold_stays_where_it_stopped_by_either_route():
+    X, _, _ = make_problem(n=60, p=150)
+    y = (X[:, 0] > np.median(X[:, 0])) ^ (np.arange(60) == 0)
+    model = sf.SparseClassifier(cv=4, alphas=20, scoring="accuracy", tol=1e-8)
+    waiting, resumed = by_both_routes("checkpoints", lambda: model.fit(X, y).tuning_)
+    assert len(waiting) > 20
+    np.testing.assert_allclose(resumed, waiting, rtol=1e-5)

@@ -174,3 +174,12 @@ def test_heat_map_names_terms_as_text(alpha):
     figure.draw_without_rendering()
     assert [label.get_text() for label in panels[1].get_xticklabels()] == model.term_names_
     assert panels[1].images[0].get_array().count() == len(model.summary())
+
+
+@pytest.mark.parametrize("criterion", ["bic", "bgacv"])
+def test_copies_of_a_row_are_no_further_evidence_under_cv_groups(criterion):
+    rows, noise = np.arange(150).repeat(8), np.random.default_rng(0).normal(size=(150, 6))
+    wide, model = np.c_[X, noise][rows], Bernoulli(criterion=criterion)
+    assert np.count_nonzero(model.fit(wide, Y[rows]).coef_[:, 4:]) > 3
+    assert not model.fit(wide, Y[rows], cv_groups=rows).coef_[:, 4:].any()
+    assert model.coef_[:, :4].any()

@@ -131,3 +131,9 @@ def test_a_fixed_alpha_keeps_the_length_of_its_grid():
     path = model.fit_path(X, y)
     for alpha, coef in zip(path.alphas[15::2], path.coefs[15::2], strict=True):
         assert ((model.set_params(alpha=alpha).fit(X, y).coef_ != 0) == (coef != 0)).all()
+
+
+def test_standardized_effects_are_per_standard_deviation_without_an_intercept():
+    X = np.c_[np.random.default_rng(0).normal(100, 1, size=80), np.full(80, 2.0)]
+    table = sf.SparseRegressor(alpha=0, fit_intercept=False).fit(X, X @ [1, 3]).summary()
+    np.testing.assert_allclose(table.loc[["x0", "x1"], "std_coef"], [X[:, 0].std(), 6], rtol=1e-5)

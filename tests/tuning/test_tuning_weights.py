@@ -103,3 +103,10 @@ def test_one_number_is_a_weight_for_every_row(weight):
     model, y = sf.SparseRegressor(criterion="bic"), X[:, 0] + X[::-1, 1]
     assert model.fit(X, y, weight).tuning_.equals(model.fit(X, y).tuning_)
     assert model.score(X, y, weight) == pytest.approx(model.score(X, y))
+
+
+def test_a_criterion_says_when_it_reads_ambiguous_weights_as_repeated_rows():
+    rng = np.random.default_rng(0)
+    X, y, weights = rng.normal(size=(60, 3)), rng.normal(size=60), np.arange(60) % 4
+    with pytest.warns(UserWarning, match="weight_type"):
+        sf.SparseRegressor(criterion="bic").fit(X, y, weights)

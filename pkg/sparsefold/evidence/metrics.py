@@ -19,6 +19,7 @@ from sklearn.metrics import make_scorer, mean_squared_error, zero_one_loss
 from .wrappers import innermost, peeled
 from ..families.base import ExponentialFamily, get_family
 from ..families.gaussian import Gaussian
+from ..inputs.family import Family
 from ..support.arrays import Floats, TableLike
 from ..tuning.held_out import Scoring, check_scoring
 
@@ -44,7 +45,7 @@ def _class_deviance(
     return np.average(deviances, weights=sample_weight)
 
 # %% ../../../nbs/evidence/metrics.ipynb #fa721f86
-def family_of(estimator: BaseEstimator) -> ExponentialFamily:
+def family_of(estimator: BaseEstimator) -> Family:
     """Return the family whose deviance a regressor minimizes; the Gaussian for want of a sign."""
     model = innermost(estimator)
     if hasattr(model, "get_family"):

@@ -94,16 +94,16 @@ class _RowLoss(Loss):
         return self.weights * self.family.curvature(self.y, eta + self.offset)
 
 # %% ../../../nbs/families/base.ipynb #b313dde1
-def get_family(family: object, classifies: bool | None = None) -> ExponentialFamily:
+def get_family(family: object, classifies: bool | None = None) -> Family:
     """Return `family` if it is one, or else the default one of that name.
 
     It must be for classes, or must not, if `classifies` is given.
     """
-    named, kinds = {}, ExponentialFamily.__subclasses__()
+    named, kinds = {}, Family.__subclasses__()
     for kind in kinds:
         kinds += kind.__subclasses__()
         if "name" in vars(kind) and classifies in (None, kind.classifies):
             named[kind.name] = kind
-    if isinstance(family, ExponentialFamily) and classifies in (None, family.classifies):
+    if isinstance(family, Family) and classifies in (None, family.classifies):
         return family
     return named[check_choice("family", family, sorted(named))]()  # type: ignore[abstract]

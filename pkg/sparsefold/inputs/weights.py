@@ -58,6 +58,7 @@ class Weighting(NamedTuple):
 
     counted: bool = True
     divisible: bool = False
+    guessed: bool = False  # to be a resample
 
 
 def interpret_weights(
@@ -66,7 +67,7 @@ def interpret_weights(
     """Return the weights on the scale that their meaning gives them, and that meaning."""
     kind = check_choice("weight_type", weight_type, ("auto", "counts", "sampling"))
     if ((weights == 0) | (weights == 1)).all():
-        return weights, Weighting()
+        return weights, Weighting(counted=kind != "sampling")
     whole = weights == np.round(weights)
     if kind == "counts" and not whole.all():
         raise ValueError(
@@ -77,6 +78,6 @@ def interpret_weights(
     if kind == "counts" or (undecided and is_table(source, y, reserved)):
         return weights, Weighting(divisible=True)
     if undecided and weights.min() == 0 and weights.max() <= _MOST_IN_A_RESAMPLE:
-        return weights, Weighting()
+        return weights, Weighting(guessed=True)
     relative = weights / weights.max()
     return relative / relative[relative > 0].mean(), Weighting(counted=False)

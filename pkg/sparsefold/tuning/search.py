@@ -21,7 +21,7 @@ from ..support.arrays import Flags, Floats, Seed, TableLike
 from ..support.options import check_number
 from ..support.parallel import parallel_map
 from .candidates import Candidates, Columns, FoldFitter, Training
-from .criteria import INFORMATION_CRITERIA, Criterion, lowest, settle
+from .criteria import CHARGES, INFORMATION_CRITERIA, Criterion, lowest, settle
 from .folds import Splits, average_over_folds, make_folds
 from .held_out import HeldOut, Scoring, check_scoring
 
@@ -50,7 +50,7 @@ class _ByCriterion:
 
     def has_risen(self, best: int, last: int) -> bool:
         least, final = self.table[self.column][[best, last]]
-        if self.column in ("aic", "aicc", "bic", "ebic"):
+        if self.column in CHARGES:
             return final >= least + _CLEAR_RISE
         return final >= least * np.exp(_CLEAR_RISE / self.criterion.data.n_effective)
 
@@ -278,6 +278,13 @@ class Search:
 
     def _judge(self) -> _ByCriterion | _ByFolds:
         if not self.cross_validates:
+            if self.criterion.data.weighting.guessed:
+                warnings.warn(
+                    "sample_weight holds small whole numbers with zeros, so they are read as "
+                    "repeated rows, which makes a criterion keep more columns. State "
+                    "weight_type='counts' if they are, and otherwise 'sampling'.",
+                    stacklevel=4,
+                )
             return _ByCriterion(self.criterion)
         folds = self._make_folds()
         if self.criterion.name == "cv_1se" and len(folds) < 2:

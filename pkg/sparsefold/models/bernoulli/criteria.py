@@ -28,6 +28,7 @@ from sparsefold.support.arrays import (
 )
 from ...tuning.candidates import Columns
 from ...tuning.criteria import INFORMATION_CRITERIA, Allowance, Criterion
+from ...tuning.sandwich import design_effects
 
 # %% ../../../../nbs/models/bernoulli/criteria.ipynb #7fb93452
 def default_criterion(data: Data) -> str:
@@ -111,4 +112,5 @@ class BernoulliLine(AlphaLine):
             own = solver.support(self.fits, position)
             panel, coef = Panel(rows[own], outputs[own], count), self.fits.coefs[position, own]
             eta = self.fitted(position) if self.plan.refit else panel.predict(coef)
-            yield optimism(solver.loss, panel, eta, solver.n)
+            excess = design_effects(self.data, panel, eta, 1.0) if self.data.has_design else 1
+            yield optimism(solver.loss, panel, eta, solver.n) * np.maximum(excess, 1).mean()

@@ -205,7 +205,9 @@ class _BernoulliLasso(_JointModel):
             refit = check_flag("refit", self.refit)
         of_terms = _term_factors(self.term_factor, self.term_names_)
         of_columns = resolve_factors(self.penalty_factor, data.encoder)
-        check_block_widths(data, of_columns * of_terms.all(), None)
+        check_block_widths(
+            data, of_columns if of_terms.all() else np.where(of_columns < np.inf, 0, np.inf), None
+        )
         standardize = check_flag("standardize", self.standardize)
         return BernoulliPlan(
             bernoulli_objective(len(self.outcome_names_), of_terms, of_columns, standardize),

@@ -21,7 +21,7 @@ from ...families.base import get_family
 from ...inputs.data import Data, check_data
 from ...inputs.family import Family
 from ...inputs.groups import Grouping, resolve_groups_and_factors
-from ..alphas import Plan
+from ..alphas import ROWS_USED_UP, Plan
 from ..checks import check_block_widths, warn_if_separated, warn_if_unconverged
 from .path import RegularizationPath
 from ...support.arrays import ByRow, Floats, Ints, TableLike, Tunable
@@ -143,7 +143,7 @@ def growing_paths(
         warn_if_unconverged(fits.kkt[n_old:], fits.alphas[n_old:], plan.tol, " in a half-sample")
         n_old = len(fits.alphas)
         yield fits.columns, np.abs(fits.coefs) * solver.design.scale[fits.columns]
-        if solver.stop_reason or solver.sizes()[0][-1] > 0.9 * data.n_effective:
+        if solver.stop_reason or solver.sizes()[0][-1] > ROWS_USED_UP * data.n_effective:
             return
 
 # %% ../../../../nbs/models/glm/fit_path.ipynb #05b91645

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from ...engine.path.solver import PathSolver
 from ...inputs.data import Data
-from ..record import Reader, Record, Schema
+from ..record import Reader, Record, Schema, spreads
 from ...support.arrays import ByRow, Floats, TableLike
 from ...support.drawing import draw_paths
 from ...tuning.candidates import LinearFits
@@ -63,7 +63,7 @@ class RegularizationPath:
         self.stop_reason = solver.stop_reason
         self.coef_names, self.groups, self.classes = data.encoder.names, groups, data.classes
         self._reader = Reader(data.encoder, data.family, data.offset is not None)
-        self._scale = solver.design.scale
+        self._scale = spreads(data, solver.design)
 
     @property
     def coefs(self) -> Floats:
