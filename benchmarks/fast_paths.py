@@ -24,13 +24,14 @@ CASES = {
     "shared_rows": ("tall", "lasso", True),
     "downdated_gram": ("tall", "lasso", True),
     "sketch": ("wide", "lasso", False),
-    "support_newton": ("tall", "lasso", False),
+    "support_newton": ("wide", "lasso", False),
     "packed_groups": ("binary 0.1", "group_lasso", False),
-    "single_precision_sweeps": ("wide Poisson", "group_lasso", False),
+    "single_precision_sweeps": ("wide logistic", "group_lasso", False),
     "working_set": ("wide", "lasso", False),
     "counted_check": ("binary 0.3", "lasso", False),
     "single_precision_gram": ("tall logistic", "lasso", False),
     "joint_steps": ("tall logistic", "lasso", False),
+    "subset_working_set": ("wide", "best_subset", False),
     "checkpoints": ("wide", "lasso", True),
 }
 
@@ -38,6 +39,8 @@ CASES = {
 def make_fit(name: str, penalty: str, tuned: bool) -> partial:
     workload = WORKLOADS[name]
     X, y, groups = make(workload)
+    if penalty == "best_subset":
+        return partial(sf.BestSubsetRegressor(max_features=10).fit, X[:, :5000], y)
     options = {"penalty": penalty, "groups": None if penalty == "lasso" else groups}
     if tuned:
         return partial(sf.SparseRegressor(**options).fit, X, y)
