@@ -1,5 +1,6 @@
 """The child process of test_interrupts.py: repeats each job that it is told to, until Ctrl-C."""
 
+import gc
 import signal
 import sys
 import tempfile
@@ -75,6 +76,7 @@ def serve():
         if name not in compiled:
             JOBS[name]()
             compiled.add(name)
+            gc.collect()  # the compiler's garbage has finalizers, where Python drops an interrupt
         try:
             print("running", flush=True)
             while True:

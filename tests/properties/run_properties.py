@@ -32,8 +32,8 @@ FEW_COLUMNS = {"varying": 12, "bernoulli": 40, "fusion": 90}
 LARGE_EVERY = 29
 LARGE = [
     ("path", (10_000, 120), "poisson", "lasso", "C"),
-    ("tuned", (300, 4000), "gaussian", "mcp", "F"),
-    ("path", (300, 3000), "gaussian", "group_lasso", "bool"),
+    ("tuned", (300, 7000), "gaussian", "mcp", "F"),
+    ("path", (800, 5000), "gaussian", "group_lasso", "bool"),
     ("tuned", (6000, 60), "gaussian", "scad", "float32"),
     ("path", (300, 2500), "gaussian", "lasso", "zeros and ones"),
     ("path", (400, 1500), "binomial", "sparse_group_lasso", "C"),

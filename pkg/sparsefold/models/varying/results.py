@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 from sklearn.utils.validation import check_is_fitted
 
+from ...inputs.encoding import Encoder
 from ...inputs.rows import check_vector
 from ..base import Model
 from ..record import Panels, Record, Schema
@@ -29,10 +30,20 @@ from ...tuning.search import Tuning
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# %% ../../../../nbs/models/varying/results.ipynb #40f5d6e8
+# %% ../../../../nbs/models/varying/results.ipynb #e3e4c336
 _MOST_IN_A_LEGEND = 10
 
 
+def _label(ax: "Axes", encoder: Encoder, names: list[str], quantity: str) -> None:
+    """Name the last curves drawn and the axes, as plain text, and mark zero."""
+    if 0 < len(names) <= _MOST_IN_A_LEGEND:
+        for text in ax.legend(ax.lines[-len(names) :], names, fontsize="x-small").get_texts():
+            text.set_parse_math(False)
+    ax.axhline(0, color="black", linewidth=0.6)
+    ax.set_xlabel(encoder.input_names[encoder.reserved["index"]], parse_math=False)
+    ax.set_ylabel(quantity, parse_math=False)
+
+# %% ../../../../nbs/models/varying/results.ipynb #40f5d6e8
 @dataclass(frozen=True, kw_only=True)
 class CurveRecord(Record):
     """A fit of curves.
@@ -119,20 +130,9 @@ class CurveRecord(Record):
         for j in shown:
             coefs = self.curves.coefs[self.curves.columns.searchsorted(j)]
             ax.plot(grid, self.curves.spline(grid) @ coefs * self.schema.scale[j])
-        self.label(
-            ax, self.schema.encoder.names[shown].tolist(), "effect of one standard deviation"
-        )
-        return ax
-
-    def label(self, ax: "Axes", names: list[str], quantity: str) -> None:
-        """Name the last curves drawn and the axes, as plain text, and mark zero."""
-        if 0 < len(names) <= _MOST_IN_A_LEGEND:
-            for text in ax.legend(ax.lines[-len(names) :], names, fontsize="x-small").get_texts():
-                text.set_parse_math(False)
         encoder = self.schema.encoder
-        ax.axhline(0, color="black", linewidth=0.6)
-        ax.set_xlabel(encoder.input_names[encoder.reserved["index"]], parse_math=False)
-        ax.set_ylabel(quantity, parse_math=False)
+        _label(ax, encoder, encoder.names[shown].tolist(), "effect of one standard deviation")
+        return ax
 
 # %% ../../../../nbs/models/varying/results.ipynb #f4ed36ed
 def _make_panels(ax: "Panels | None", count: int) -> np.ndarray:
@@ -147,15 +147,36 @@ def _make_panels(ax: "Panels | None", count: int) -> np.ndarray:
     return np.array([figure.add_subplot(down, across, k + 1) for k in range(count)])
 
 
+def _bands_to_draw(
+    record: CurveRecord, bands: pd.DataFrame, predictors: ArrayLike | None
+) -> dict[str, pd.DataFrame]:
+    """Return the bands of each wanted predictor, a factor's levels together."""
+    encoder = record.schema.encoder
+    owner = dict(zip(encoder.names, encoder.input_names[encoder.source], strict=True))
+    tables = dict(list(bands.groupby([owner.get(n, n) for n in bands["name"]], sort=False)))
+    kept = list(tables)
+    wanted = kept[:-1] or kept if predictors is None else np.atleast_1d(predictors).tolist()
+    return {name: tables[check_choice("predictors", name, kept)] for name in wanted}
+
+
+def _caption(ax: "Axes", level: float, separated: bool, *, own_figure: bool) -> None:
+    note = f"{100 * level:g}% pointwise bands, conditional on the selection"
+    note = "Penalized curves; no bands, as the refit is separated" if separated else note
+    if own_figure:
+        ax.figure.suptitle(note, fontsize="small")
+    else:
+        ax.text(0.02, 0.02, note, transform=ax.transAxes, fontsize="x-small")
+
+
 def _draw_bands(record: CurveRecord, bands: pd.DataFrame, ax: "Axes") -> None:
     for _, curve in bands.groupby("name", sort=False):
         (line,) = ax.plot(curve["index"], curve["coef"])
         limits = curve["index"], curve["lower"], curve["upper"]
         ax.fill_between(*limits, color=line.get_color(), alpha=0.2, linewidth=0)
     if reference := bands["reference"].iloc[0]:
-        record.label(ax, bands["name"].unique().tolist(), f"against {reference}")
+        _label(ax, record.schema.encoder, bands["name"].unique().tolist(), f"against {reference}")
     else:
-        record.label(ax, [], "coefficient")
+        _label(ax, record.schema.encoder, [], "coefficient")
 
 # %% ../../../../nbs/models/varying/results.ipynb #4d443c04
 class CurveModel(Model):
@@ -245,21 +266,11 @@ class CurveModel(Model):
         that were kept, or the intercept if none was. `ax` may hold an axes for each panel, or be
         one to divide. Returns the axes.
         """
-        bands, encoder = self.bands(level=level), self.record_.schema.encoder
-        owner = dict(zip(encoder.names, encoder.input_names[encoder.source], strict=True))
-        tables = dict(list(bands.groupby([owner.get(n, n) for n in bands["name"]], sort=False)))
-        kept = list(tables)
-        wanted = kept[:-1] or kept if predictors is None else np.atleast_1d(predictors).tolist()
-        names = [check_choice("predictors", name, kept) for name in wanted]
-        axes = _make_panels(ax, len(names))
-        for panel, name in zip(axes, names, strict=True):
-            _draw_bands(self.record_, tables[name], panel)
+        tables = _bands_to_draw(self.record_, self.bands(level=level), predictors)
+        axes = _make_panels(ax, len(tables))
+        for panel, (name, table) in zip(axes, tables.items(), strict=True):
+            _draw_bands(self.record_, table, panel)
             title = f"{name} ({self.structure_[name]})" if name in self.structure_ else name
             panel.set_title(title, fontsize="medium", parse_math=False)
-        note = f"{100 * level:g}% pointwise bands, conditional on the selection"
-        note = "Penalized curves; no bands, as the refit is separated" if self.separated_ else note
-        if ax is None:
-            axes[0].figure.suptitle(note, fontsize="small")
-            return axes
-        axes[0].text(0.02, 0.02, note, transform=axes[0].transAxes, fontsize="x-small")
-        return ax
+        _caption(axes[0], level, self.separated_, own_figure=ax is None)
+        return axes if ax is None else ax
