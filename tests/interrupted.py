@@ -52,6 +52,8 @@ JOBS = {
     "bayesian": fit("BayesianGroups", BITS[:, :100]),
     "correlation": fit("CorrelationGroups", BITS),
     "stability": lambda: sf.StabilitySelection(sf.SparseRegressor(), n_jobs=2).fit(X, y),
+    "credible sets": fit("CredibleSets", X, y),
+    "credible sets on threads": fit("CredibleSets", X, y > 0, n_jobs=2),
     "compare": lambda: sf.compare({"lasso": sf.SparseRegressor(cv=3)}, X, y, cv=3),
     "study": partial(study, n_jobs=1),
     "study on processes": partial(study, n_jobs=2),

@@ -27,6 +27,7 @@ LAYERS = [
     ["grouping", "tuning"],
     ["models"],
     ["models.glm", "models.visa", "models.subset", "models.varying", "models.bernoulli"],
+    ["evidence.credible"],
     ["evidence"],
     ["widgets"],
     ["datasets"],

@@ -26,6 +26,7 @@ _HOMES = {
     "VaryingCoefficientRegressor": "models.varying.estimators",
     "VaryingCoefficientClassifier": "models.varying.estimators",
     "MultivariateBernoulliClassifier": "models.bernoulli.estimator",
+    "CredibleSets": "evidence.credible.estimator",
     "StabilitySelection": "evidence.stability",
     "compare": "evidence.comparison",
     "explore": "widgets.explorer",

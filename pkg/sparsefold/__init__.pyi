@@ -21,6 +21,7 @@ from .evidence.comparison import compare as compare
 from .widgets.explorer import explore as explore
 from .widgets.penalty_explorer import explore_penalties as explore_penalties
 from .widgets.plots import plot_penalty as plot_penalty
+from .evidence.credible.estimator import CredibleSets as CredibleSets
 from .evidence.stability import StabilitySelection as StabilitySelection
 
 __version__: str
