@@ -22,11 +22,18 @@ PROGRAMS = {
 }
 
 
+def install_r() -> None:
+    """Set up R with the peers that are written in it, if any of them is absent."""
+    names = "grpreg", "glmnet", "susieR"
+    present = all((HOME / "r/lib/R/library" / name).exists() for name in names)
+    if not present and shutil.which("micromamba"):
+        packages = "-c", "conda-forge", *(f"r-{name.lower()}" for name in names)
+        subprocess.run(["micromamba", "create", "-qy", "-p", HOME / "r", *packages])
+
+
 def install() -> None:
     """Set up each peer that is absent. One that cannot be installed is later shown as missing."""
-    if not PROGRAMS["r"][0].exists() and shutil.which("micromamba"):
-        packages = "-c", "conda-forge", "r-grpreg", "r-glmnet"
-        subprocess.run(["micromamba", "create", "-qy", "-p", HOME / "r", *packages])
+    install_r()
     for name in "adelie", "skglm":  # apart, because adelie needs an older NumPy
         if not PROGRAMS[name][0].exists():
             subprocess.run([sys.executable, "-m", "venv", HOME / name], check=True)
