@@ -1,12 +1,19 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from matplotlib.figure import Figure
 from scipy import sparse
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.feature_selection import SelectKBest
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Lasso, lars_path
 from sklearn.model_selection import RepeatedKFold
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sparsefold as sf
@@ -26,16 +33,32 @@ def select(X, y, model=None, *, n_resamples=20, fit=None, **options):
 
 def choose(X, y, share, rows):
     data = check_data(X, y, Gaussian())
-    chooser = Chooser(data, sf.SparseRegressor().ranking(data))
-    return sorted(chooser.choose(share, Half(rows, np.ones(len(rows)))))
+    chooser = Chooser(data, sf.SparseRegressor().ranking(data), np.arange(X.shape[1]))
+    return sorted(chooser.choose(share, Half(rows, np.ones(len(rows)))).columns)
 
 
 def test_a_half_sample_selects_the_first_to_enter_the_exact_lasso_path():
-    X, y, _ = sf.datasets.make_visa(n_samples=120)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(120, 200))
+    y = X[:, :5].sum(axis=1) + rng.normal(size=120)
     rows = np.arange(0, 120, 2)
     scaled = (X[rows] - X[rows].mean(axis=0)) / X[rows].std(axis=0)
-    _, entered, _ = lars_path(scaled, y[rows] - y[rows].mean(), method="lasso", max_iter=5)
-    assert choose(X, y, 0.1, rows) == sorted(entered)
+    _, entered, _ = lars_path(scaled, y[rows] - y[rows].mean(), method="lasso", max_iter=8)
+    assert choose(X, y, 0.04, rows) == sorted(entered)
+
+
+def test_a_column_that_has_left_the_path_again_is_not_selected():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 200))
+    y = X[:, 0] + X[:, 1] + 0.05 * rng.normal(size=100)
+    X[:, 2] = 0.7 * (X[:, 0] + X[:, 1]) + 0.4 * X[:, 2]  # a proxy for the sum, which enters first
+    y -= 0.2 * X[:, 2]
+    _, active, path = lars_path(
+        (X - X.mean(axis=0)) / X.std(axis=0), y - y.mean(), method="lasso", max_iter=9
+    )
+    assert path[2, 1] != 0 and 2 not in active
+    chosen = choose(X, y, 0.04, np.arange(100))
+    assert len(chosen) == 7 and set(chosen) <= set(active)
 
 
 def test_halves_are_complementary_and_keep_subjects_whole():
@@ -52,10 +75,10 @@ def test_false_selections_stay_within_the_bound_and_strong_signals_are_found():
     false, found = [], []
     for seed in range(50):
         X, y, truth = sf.datasets.make_binary_covariates(
-            n_samples=160, n_features=100, effect=1.5 * (seed % 2), random_state=seed
+            n_samples=160, n_features=128, effect=1.5 * (seed % 2), random_state=seed
         )
         stable = select(X, y, n_resamples=10)
-        assert stable.max_selected_ == 7 == pytest.approx(stable.frequencies_.sum())
+        assert stable.max_selected_ == 8 and 7.5 < stable.frequencies_.sum() < 8 + 1e-9
         false.append(stable.get_support()[truth.coef == 0].sum())
         found.extend(stable.get_support()[truth.coef != 0])
     assert np.mean(false[::2]) <= 1 and np.mean(false[1::2]) <= 1 and np.mean(found) > 0.95
@@ -86,14 +109,15 @@ def test_twins_count_as_one(penalty):
 
 def test_twins_within_a_half_sample_are_selected_together_at_the_price_of_one():
     copies = np.abs(X[:, [0]] - np.eye(200)[:, 100:120])
-    assert choose(np.c_[X, copies], y, 4 / 60, np.arange(100)) == [0, 1, 2, 3, *range(60, 80)]
+    chosen = choose(np.c_[X, copies], y, 8 / 60, np.arange(100))
+    assert chosen == [*choose(X, y, 8 / 60, np.arange(100)), *range(60, 80)] and 0 in chosen
 
 
 def test_a_group_penalty_counts_groups():
     groups = [f"g{j // 2}" for j in range(60)]
     stable = select(X, y, penalty="group_mcp", groups=groups)
-    assert (stable.n_candidates_, stable.max_selected_) == (30, 3)
-    assert stable.group_frequencies_.sum() == pytest.approx(3)
+    assert (stable.n_candidates_, stable.max_selected_) == (30, 11)
+    assert sorted(map(sorted, stable.sets_)) == [[0, 1], [2, 3]]
     assert np.array_equal(stable.group_frequencies_[groups], stable.frequencies_)
     assert stable.get_support()[:4].all()
 
@@ -141,7 +165,7 @@ def test_a_factor_with_a_rare_level_goes_through_a_pipeline(kind):
     assert list(pipeline[-1].feature_names_in_) == ["site", *(f"a_${j}$" for j in range(4))]
     figure = Figure()
     labels = [text.get_text() for text in selector.plot(figure.subplots()).get_yticklabels()]
-    assert set(labels[:5]) == set(selector.summary().index[:5]) and "a_$0$" in labels
+    assert set(labels[:5]) == {"site=a (+3)", *(f"a_${j}$" for j in range(4))}
     for columns in frame.columns[::-1], frame.columns[:9]:
         assert selector.transform(frame[columns]).equals(selector.transform(frame))
     with pytest.raises(ValueError, match="site"):
@@ -189,6 +213,113 @@ def test_rows_in_another_order_are_refused():
         select(pd.DataFrame(X), pd.Series(y).iloc[::-1])
 
 
+def test_near_copies_do_not_split_the_vote():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 150))
+    cause = rng.normal(size=(200, 1))
+    X[:, :12] = cause + 0.15 * X[:, :12]
+    y = cause[:, 0] + 2 * rng.normal(size=200)
+    apart = sf.StabilitySelection(sf.SparseRegressor(), groups=None, n_resamples=20).fit(X, y)
+    pooled = select(X, y)
+    assert apart.frequencies_[:12].max() < 1 == pooled.frequencies_[0]
+    assert [sorted(own) for own in pooled.sets_] == [
+        list(range(12))
+    ] and pooled.n_candidates_ == 139
+    ((lead, members),) = pooled.summary()["members"].items()
+    assert members[0] == lead and set(members) == {f"x{j}" for j in range(12)}
+    assert np.array_equal(pooled.transform(X), X[:, :12])
+
+
+@pytest.mark.parametrize("penalty", ["lasso", "mcp", "group_lasso"])
+@pytest.mark.parametrize("form", ["dict", "labels", "grouper"])
+def test_groups_are_pooled_whatever_the_penalty(penalty, form):
+    rng = np.random.default_rng(0)
+    causes = rng.normal(size=(150, 10))
+    frame = pd.DataFrame(causes.repeat(4, axis=1) + 0.6 * rng.normal(size=(150, 40))).add_prefix(
+        "v"
+    )
+    groups = {
+        "dict": {f"g{k}": list(frame.columns[4 * k : 4 * k + 4]) for k in range(10)},
+        "labels": np.arange(40) // 4,
+        "grouper": sf.HierarchicalGroups(n_groups=10),
+    }
+    stable = sf.StabilitySelection(
+        sf.SparseRegressor(penalty=penalty), groups=groups[form], n_resamples=10
+    )
+    stable.fit(frame, causes[:, 2] + rng.normal(size=150))
+    assert stable.n_candidates_ == 10 and sorted(stable.summary()["members"].iloc[0]) == [
+        "v10",
+        "v11",
+        "v8",
+        "v9",
+    ]
+    assert stable.group_frequencies_["g2" if form == "dict" else 2] == 1
+
+
+@pytest.mark.parametrize("effects", [[3, 0.5], [1, 1, 1, 1], [3, 2, 1, 1, 0.5, 0.5]])
+@pytest.mark.parametrize("model", [sf.SparseRegressor(), sf.BestSubsetRegressor()])
+def test_few_columns_do_not_crowd_out_a_strong_predictor(effects, model):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 6))
+    y = X[:, : len(effects)] @ effects + rng.normal(size=200)
+    kept = select(X, y, model).get_support()
+    assert kept[: len(effects)].all() and kept[len(effects) :].sum() <= 1
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+def test_with_decoys_noise_is_selected_no_more_often_than_the_bound_assumes(clustered):
+    rng, rates = np.random.default_rng(0), []
+    subjects = np.arange(240) // 6 if clustered else np.arange(240)
+    for _ in range(30):
+        X = rng.normal(size=(240, 6))[subjects]
+        y = 2 * X[:, 0] + rng.normal(size=240)[subjects]
+        rates.append(
+            select(X, y, n_resamples=2, fit={"cv_groups": subjects}).frequencies_[1:].mean()
+        )
+    assert 0.1 < np.mean(rates) < (0.5 / 6) ** 0.5
+
+
+def test_the_bound_holds_on_real_fingerprints():
+    stable = sf.StabilitySelection(sf.SparseRegressor(), n_resamples=20)
+    X, _ = sf.datasets.load_permeability()
+    table = sf.simulate_selection({"stable": stable}, X, strength=0.8, null=False, n_replicates=12)
+    assert table.loc["stable", "n_false"] <= 1 and table.loc["stable", "found"] > 0.3
+
+
+def test_a_pipeline_imputes_and_the_result_is_by_input_column():
+    gappy = np.where(np.random.default_rng(0).random(X.shape) < 0.03, np.nan, X)
+    expected = select(SimpleImputer().fit_transform(gappy), y).frequencies_
+    gappy = np.c_[np.full(200, np.nan), gappy]
+    with pytest.warns(UserWarning, match="without any observed values"):
+        stable = select(
+            gappy, y, make_pipeline(SimpleImputer(), StandardScaler(), sf.SparseRegressor())
+        )
+    assert np.array_equal(stable.frequencies_, np.r_[0, expected])
+    assert set(stable.summary().index) == set(stable.get_feature_names_out()) >= {"x1", "x4"}
+    stable = pickle.loads(pickle.dumps(stable))
+    np.testing.assert_array_equal(stable.transform(gappy), gappy[:, stable.get_support()])
+
+
+def test_a_pipeline_that_reorders_and_expands_columns():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"id": [f"m{i}" for i in range(200)], "site": rng.choice(list("abc"), 200)}
+    )
+    frame[["site_size", "age", "dose"]] = rng.normal(size=(200, 3))
+    y = 2 * (frame.site == "b") + frame.dose + 0.5 * rng.normal(size=200)
+    frame.loc[:5, "dose"] = np.nan
+    steps = make_column_transformer(
+        (SimpleImputer(), ["dose", "age", "site_size"]), (OneHotEncoder(), ["site"])
+    )
+    pipeline = make_pipeline(steps, sf.SparseRegressor())
+    stable = select(frame, y, pipeline, fit={"sample_weight": rng.uniform(1, 2, 200)})
+    assert list(stable.transform(frame)) == ["site", "dose"]
+    paired = sf.StabilitySelection(pipeline, groups={"pair": ["age", "dose"]}, n_resamples=10)
+    assert sorted(paired.fit(frame, y).sets_) == [[1], [4, 3]]
+    with pytest.raises(ValueError, match="order"):
+        stable.fit(frame, y.iloc[::-1])
+
+
 def test_a_constant_response_selects_nothing():
     stable = select(X, np.ones(200), n_resamples=2)
     assert not stable.frequencies_.any() and stable.summary().empty
@@ -198,11 +329,15 @@ def test_a_constant_response_selects_nothing():
     ("options", "message"),
     [
         ({"estimator": Lasso()}, "use SparseRegressor"),
+        ({"estimator": make_pipeline(PCA(3), sf.SparseRegressor())}, "not one column"),
+        ({"estimator": make_pipeline(SelectKBest(), sf.SparseRegressor())}, "without y"),
+        ({"groups": "near"}, "groups must be one of"),
+        ({"groups": [0, 1]}, "groups has 2 entries"),
         ({"threshold": 0.5}, "threshold"),
         ({"n_resamples": 5}, "even"),
         ({"cv": [(range(120), range(100, 200))]}, "both sides"),
         ({"estimator": sf.VisaRegressor()}, "VISA's first stage"),
-        ({"expected_false": 0.01}, "select none"),
+        ({"expected_false": 0.0001}, "select none"),
         ({"estimator": sf.SparseClassifier()}, "class True has 1 sample"),
     ],
 )

@@ -6,40 +6,48 @@
 __all__ = ['StabilitySelection']
 
 # %% ../../../nbs/evidence/stability.ipynb #501903af
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
-from typing import Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.feature_selection import SelectorMixin
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from .half_samples import Chooser, Half, count_allowed
+from .half_samples import Chooser, Half, count_allowed, count_copies
+from .pipelines import layout_of, prepare
+from .tally import Tally
+from .wrappers import innermost
 from ..grouping.base import make_generator
 from ..inputs.data import Data
-from ..inputs.encoding import Layout, locate
-from ..inputs.tables import is_frame, take_columns
+from ..inputs.encoding import Encoder, Layout, locate
+from ..inputs.groups import Grouping, resolve_groups
+from ..inputs.tables import check_aligned, is_frame, take_columns
 from ..models.base import Estimator, Model, Ranking
 from ..models.record import Panels
-from ..support.arrays import ByRow, Flags, Floats, Ints, Seed, TableLike
+from ..support.arrays import ByRow, Flags, Ints, Seed, TableLike
 from ..support.drawing import draw_bars, get_axes
-from ..support.options import check_number
+from ..support.options import check_choice, check_number
 from ..support.parallel import parallel_map
-from ..support.text import as_typed
 from ..tuning.folds import Splits, make_folds
 
 # %% ../../../nbs/evidence/stability.ipynb #42ae0807
+def _most_selected(share: float, n_candidates: int) -> int:
+    return min(count_allowed(share, n_candidates * count_copies(share, n_candidates)), n_candidates)
+
+
 def _share_allowed(n_candidates: int, expected_false: float, threshold: float) -> float:
     share = min(1.0, (expected_false * (2 * threshold - 1) / max(n_candidates, 1)) ** 0.5)
-    if n_candidates and not count_allowed(share, n_candidates):
-        needed = 1.001 / ((2 * threshold - 1) * n_candidates)
+    if n_candidates and not _most_selected(share, n_candidates):
         raise ValueError(
             f"With {n_candidates} feature(s) or group(s) to choose among, the bound lets a "
-            f"half-sample select none. Raise threshold, or expected_false to {needed:.4g}."
+            "half-sample select none. Raise threshold, or expected_false."
         )
     return share
 
@@ -58,22 +66,27 @@ def _random_halves(data: Data, n_resamples: int, random_state: Seed) -> list[Hal
     except ValueError as error:
         cause = str(error).removeprefix("Cannot cross-validate: ").split(". ")[0]
         raise ValueError(f"Cannot split the rows into two usable halves: {cause}.") from None
-    return [Half(fold.test, fold.test_weights) for fold in folds]
+    return [Half(fold.test, fold.test_weights, int(rng.integers(2**32))) for fold in folds]
 
 
 def _given_halves(cv: Splits, data: Data, random_state: Seed) -> list[Half]:
     if isinstance(cv, Integral):
         raise TypeError("cv must be a splitter or a list of splits. For a count, set n_resamples.")
-    halves = []
+    halves: list[Half] = []
     for number, train, test, train_weights, test_weights in make_folds(cv, data, random_state):
         used = np.bincount(np.r_[train, test], np.r_[train_weights, test_weights], data.shape[0])
         if (used > data.weights).any():
             raise ValueError(f"Split {number} of cv has a row on both sides.")
         data.family.check_support(data.y[test], data.classes, f"one side of split {number}")
-        halves += [Half(train, train_weights), Half(test, test_weights)]
+        for side in (train, train_weights), (test, test_weights):
+            halves.append(Half(*side, seed=len(halves)))
     return halves
 
-# %% ../../../nbs/evidence/stability.ipynb #69db6951
+
+def _halves(data: Data, cv: Splits | None, n_resamples: int, seed: Seed) -> list[Half]:
+    return _random_halves(data, n_resamples, seed) if cv is None else _given_halves(cv, data, seed)
+
+# %% ../../../nbs/evidence/stability.ipynb #415c3279
 def _refusal(estimator: object) -> TypeError:
     return TypeError(
         "StabilitySelection must limit how many predictors are selected, which it can do for "
@@ -82,64 +95,106 @@ def _refusal(estimator: object) -> TypeError:
     )
 
 
-def _fitted_names(estimator: Estimator) -> list[str]:
-    return [name for name in vars(estimator) if name.endswith("_")]
+class _Problem(NamedTuple):
+    """The checked data after any steps, and their encoded columns' names and origins in X."""
+
+    data: Data
+    ranking: Ranking
+    names: np.ndarray
+    origins: Ints
+    reserved: Ints
 
 
-def _frequencies(chosen: list[Ints], labels: Ints) -> Floats:
-    """Return, for each label, the share of half-samples that chose any of its columns."""
-    found = np.concatenate([np.unique(labels[columns]) for columns in chosen])
-    return np.bincount(found, minlength=labels.max() + 1) / len(chosen)
+def _pose(
+    estimator: BaseEstimator, X: TableLike, y: ArrayLike, by_row: dict, weight_type: str
+) -> _Problem:
+    """Pass X through the steps of a pipeline, and have the model check it."""
+    is_pipeline = isinstance(estimator, Pipeline)
+    if not hasattr(model := estimator[-1] if is_pipeline else estimator, "ranking"):
+        raise _refusal(estimator)
+    model, traced = clone(model), None
+    if weight_type != "auto":
+        model.weight_type = weight_type
+    if is_pipeline and len(estimator) > 1:
+        given = {role: values for role, values in by_row.items() if values is not None}
+        check_aligned(X, y=y, **given)
+        traced = prepare(estimator[:-1], X, given)
+    data = model._check_data(traced.X if traced else X, y, model.get_family(), **by_row)
+    if (ranking := model.ranking(data)) is None:
+        raise _refusal(estimator)
+    encoder = data.encoder
+    origins = traced.origins if traced else np.arange(encoder.n_inputs)
+    names = traced.names[encoder.source] if traced and encoder.labels is None else encoder.names
+    reserved = origins[list(encoder.reserved.values())]
+    return _Problem(data, ranking, names, origins[encoder.source], reserved)
+
+# %% ../../../nbs/evidence/stability.ipynb #932a94b4
+def _grouping(groups: object, problem: _Problem, layout: Layout) -> Grouping:
+    """Return the groups to report: those to pool if they are given, and else the model's."""
+    if groups is None or isinstance(groups, str):
+        check_choice("groups", "auto" if groups is None else groups, ["auto"])
+        labels, codes, _ = problem.ranking.grouping
+        unnamed = labels.astype(object) == problem.data.encoder.names
+        return Grouping(
+            np.where(unnamed, problem.names, labels) if unnamed.any() else labels, codes
+        )
+    if hasattr(groups, "fit"):
+        factors = problem.ranking.factors
+        return resolve_groups(groups, problem.data, (factors > 0) & np.isfinite(factors))
+    labels, codes, _ = resolve_groups(groups, replace(problem.data, encoder=cast(Encoder, layout)))
+    at = layout.source.searchsorted(problem.origins)
+    return Grouping(labels[at], pd.factorize(codes[at])[0])
 
 
-class _Tally:
-    """How often each encoded column and each group was `chosen`; 1 for the unpenalized."""
+def _pools(groups: object, grouping: Grouping) -> Ints | None:
+    if isinstance(groups, str):
+        return None
+    return np.arange(len(grouping.codes)) if groups is None else grouping.codes
 
-    def __init__(self, chooser: Chooser, chosen: list[Ints], names: np.ndarray) -> None:
-        labels, codes, _ = chooser.ranking.grouping
-        always = chooser.ranking.factors == 0
-        own = pd.Series(_frequencies(chosen, np.arange(len(codes))))
-        shared = own.groupby(chooser.twins).transform("max") * chooser.eligible
-        table = {"frequency": np.maximum(shared, always), "group": labels, "twin": chooser.twins}
-        self.columns = pd.DataFrame(table).set_axis(pd.Index(names, name="predictor"))
-        by_group = np.maximum(_frequencies(chosen, codes), np.bincount(codes, ~always) == 0)
-        index = pd.Index(labels[np.unique(codes, return_index=True)[1]], tupleize_cols=False)
-        self.groups = pd.Series(by_group, index.rename("group"), name="frequency")
-
-    def listed(self, least: float) -> pd.DataFrame:
-        """List the columns whose frequency is at least `least`, with twins in one row."""
-        table = self.columns.sort_values("frequency", ascending=False, kind="stable")
-        shown = table[table["frequency"] >= least].drop_duplicates("twin")
-        alike = table.groupby("twin").groups
-        twins = pd.Series([list(alike[twin][1:]) for twin in shown["twin"]], shown.index, object)
-        return as_typed(shown.drop(columns="twin").assign(twins=twins))
-
-# %% ../../../nbs/evidence/stability.ipynb #5d801d7e
+# %% ../../../nbs/evidence/stability.ipynb #fb1c93f7
 class _StableList(SelectorMixin, MetaEstimatorMixin, Estimator):
-    """How `StabilitySelection` reads its data, and what it reports."""
+    """What `StabilitySelection` keeps of a fit, and what it reports."""
 
-    estimator: Model
-    _layout: Layout
-    _tally: _Tally
+    estimator: Model | Pipeline
+    groups: object
+    n_jobs: int | None
     _threshold: float
-    frequencies_: Floats
-    group_frequencies_: pd.Series
 
-    def _rank(self, X: TableLike, y: ArrayLike, *by_row: ByRow) -> tuple[Data, Ranking]:
-        """Have the estimator check the data, and take over what it notes of their columns."""
-        if not hasattr(self.estimator, "ranking"):
-            raise _refusal(self.estimator)
-        model = clone(self.estimator)
-        if self.weight_type != "auto":
-            model.weight_type = self.weight_type
-        data = model._check_data(X, y, model.get_family(), *by_row)
-        if (ranking := model.ranking(data)) is None:
-            raise _refusal(self.estimator)
-        for name in _fitted_names(self):
+    def _describe(self, X: TableLike, problem: _Problem) -> None:
+        """Forget any earlier fit, and note the columns."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        for name in _fitted_names(model):
-            setattr(self, name, getattr(model, name))
-        return data, ranking
+        is_pipeline = isinstance(self.estimator, Pipeline)
+        self._layout = layout = layout_of(X) if is_pipeline else problem.data.encoder
+        self.n_features_in_ = layout.n_inputs
+        self.coef_names_ = problem.names
+        self.weight_type_ = problem.data.weight_type
+        if layout.columns is not None and layout.columns.inferred_type == "string":
+            self.feature_names_in_ = layout.input_names
+
+    def _count(
+        self,
+        chooser: Chooser,
+        share: float,
+        halves: list[Half],
+        problem: _Problem,
+        grouping: Grouping,
+    ) -> None:
+        """Select on each half, and keep the frequencies."""
+        choose = partial(chooser.choose, share)
+        chosen = parallel_map(
+            choose, halves, n_jobs=self.n_jobs, prefer="threads", description="Half-samples"
+        )
+        self._tally = tally = Tally(chooser, list(chosen), problem.names, grouping)
+        self.n_candidates_ = chooser.n_candidates
+        self.max_selected_ = _most_selected(share, chooser.n_candidates)
+        self.group_frequencies_ = tally.group_frequencies
+        stable = tally.sets(self._threshold, unpenalized=False)
+        distinct = dict.fromkeys(tuple(pd.unique(problem.origins[own]).tolist()) for own in stable)
+        self.sets_ = [list(own) for own in distinct]
+        self.frequencies_ = np.zeros(self.n_features_in_)
+        self.frequencies_[problem.reserved] = 1
+        np.maximum.at(self.frequencies_, problem.origins, tally.frequencies)
 
     def _get_support_mask(self) -> Flags:
         check_is_fitted(self)
@@ -158,7 +213,8 @@ class _StableList(SelectorMixin, MetaEstimatorMixin, Estimator):
         Returns
         -------
         DataFrame
-            Indexed by name, with `frequency`, `group` and `twins`. Twins share one row.
+            A row a candidate, under the name of its lead: the member that entered most often. It
+            has the `frequency`, the lead's `group` and `twins`, and the names of all `members`.
         """
         check_is_fitted(self)
         least = self._threshold if min_frequency is None else min_frequency
@@ -170,9 +226,11 @@ class _StableList(SelectorMixin, MetaEstimatorMixin, Estimator):
         `ax` may be one axes or, with groups, a pair. Returns the axes.
         """
         table = self.summary(min_frequency=1e-9)
-        names = [f"{name} (+{len(t)})" if t else name for name, t in table["twins"].items()]
-        bars = {"predictor (+ twins)": table["frequency"].set_axis(names)}
-        if getattr(self.estimator, "groups", None) is not None:
+        others = table["members"].map(len) - 1
+        names = [f"{name} (+{count})" if count else name for name, count in others.items()]
+        bars = {"predictor (+ others)": table["frequency"].set_axis(names)}
+        is_pooled = not (self.groups is None or isinstance(self.groups, str))
+        if getattr(innermost(self.estimator), "groups", None) is not None and not is_pooled:
             seen = self.group_frequencies_[self.group_frequencies_ > 0]
             bars["group"] = seen.sort_values(ascending=False, kind="stable")
         panels = get_axes(ax, panels=len(bars))
@@ -187,21 +245,27 @@ class _StableList(SelectorMixin, MetaEstimatorMixin, Estimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags = get_tags(self.estimator).target_tags
+        tags.target_tags = get_tags(innermost(self.estimator)).target_tags
+        tags.input_tags.allow_nan = isinstance(self.estimator, Pipeline)
         return tags
 
-# %% ../../../nbs/evidence/stability.ipynb #fb1c93f7
+# %% ../../../nbs/evidence/stability.ipynb #eca9f499
 class StabilitySelection(_StableList):
     """Keep the predictors that most half-samples select, with few false ones expected.
 
     Each half-sample selects at most `sqrt(expected_false * (2 * threshold - 1) * p)` of the p
-    candidates: columns, with twins as one, or groups under a penalty that selects only groups.
+    candidates. A candidate is a set of columns that is selected as one: near-copies, or a group.
+    Where p is small, shuffled decoys join them, so that strong predictors do not crowd each other.
 
     Parameters
     ----------
     estimator : estimator
         A `SparseRegressor`, `SparseClassifier`, `BestSubsetRegressor` or `FusionGroupRegressor`.
-        The limit above replaces its `alpha` or `max_features`.
+        The limit above replaces its `alpha` or `max_features`. It may end a `Pipeline`, whose
+        other steps are fitted once, without the response.
+    groups : "auto", None, sequence, dict or grouper, default "auto"
+        The columns to count as one, whatever the penalty. "auto" pools near-copies, and None only
+        twins. A penalty that selects only groups always counts its own groups whole.
     n_resamples : int, default 100
         The number of half-samples, which come in pairs.
     expected_false : float, default 1
@@ -220,8 +284,10 @@ class StabilitySelection(_StableList):
     Attributes
     ----------
     frequencies_ : ndarray of shape (n_features_in_,)
-        The share of half-samples that selected each column; for a factor, its steadiest level.
-        Unpenalized columns and the offset column are always kept, and have 1.
+        The share of half-samples that selected each column's candidate; for a factor, that of its
+        steadiest level. Unpenalized columns and the offset column are always kept, and have 1.
+    sets_ : list of lists of int
+        The positions in X of each stable candidate's columns, the steadiest first.
     group_frequencies_ : Series
         By group, the share that selected any of its columns.
     n_candidates_, max_selected_ : int
@@ -230,8 +296,9 @@ class StabilitySelection(_StableList):
 
     def __init__(
         self,
-        estimator: Model,
+        estimator: Model | Pipeline,
         *,
+        groups: object = "auto",
         n_resamples: int = 100,
         expected_false: float = 1,
         threshold: float = 0.75,
@@ -241,6 +308,7 @@ class StabilitySelection(_StableList):
         random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
+        self.groups = groups
         self.n_resamples = n_resamples
         self.expected_false = expected_false
         self.threshold = threshold
@@ -260,22 +328,12 @@ class StabilitySelection(_StableList):
         """Count the selections. The arguments are those of the estimator's `fit`."""
         check_number("expected_false", self.expected_false, ends="()")
         self._threshold = check_number("threshold", self.threshold, 0.5, 1, ends="(]")
-        data, ranking = self._rank(X, y, sample_weight, offset, cv_groups)
-        if self.cv is None:
-            halves = _random_halves(data, self.n_resamples, self.random_state)
-        else:
-            halves = _given_halves(self.cv, data, self.random_state)
-        chooser = Chooser(data, ranking)
+        by_row = {"sample_weight": sample_weight, "offset": offset, "cv_groups": cv_groups}
+        problem = _pose(self.estimator, X, y, by_row, self.weight_type)
+        self._describe(X, problem)
+        grouping = _grouping(self.groups, problem, self._layout)
+        halves = _halves(problem.data, self.cv, self.n_resamples, self.random_state)
+        chooser = Chooser(problem.data, problem.ranking, _pools(self.groups, grouping))
         share = _share_allowed(chooser.n_candidates, self.expected_false, self.threshold)
-        choose = partial(chooser.choose, share)
-        chosen = parallel_map(
-            choose, halves, n_jobs=self.n_jobs, prefer="threads", description="Half-samples"
-        )
-        self._layout = data.encoder
-        self._tally = _Tally(chooser, list(chosen), data.encoder.names)
-        self.n_candidates_ = chooser.n_candidates
-        self.max_selected_ = count_allowed(share, chooser.n_candidates)
-        self.group_frequencies_ = self._tally.groups
-        by_input = self._tally.columns["frequency"].groupby(data.encoder.source).max()
-        self.frequencies_ = by_input.reindex(range(self.n_features_in_), fill_value=1.0).to_numpy()
+        self._count(chooser, share, halves, problem, grouping)
         return self

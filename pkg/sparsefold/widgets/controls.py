@@ -142,7 +142,8 @@ class Options:
         grouped = _tuned(clone(self.model).set_params(groups=HierarchicalGroups()))
         no_groups = next((f"by {name}" for name in self._tunable if name not in grouped), "none")
         menu = {no_groups: None} | {label: kind() for label, kind in _GROUPERS.items()}
-        label = next((key for key, one in menu.items() if type(one) is type(own)), "as given")
+        given = own if isinstance(own, str) else "as given"
+        label = next((key for key, one in menu.items() if type(one) is type(own)), given)
         self._add_menu("groups", menu, label, own)
 
     @property
