@@ -29,6 +29,7 @@ _HOMES = {
     "CredibleSets": "evidence.credible.estimator",
     "StabilitySelection": "evidence.stability",
     "compare": "evidence.comparison",
+    "simulate_selection": "studies.planted",
     "explore": "widgets.explorer",
     "explore_penalties": "widgets.penalty_explorer",
     "plot_penalty": "widgets.plots",

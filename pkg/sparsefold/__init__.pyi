@@ -18,6 +18,7 @@ from .models.varying.estimators import VaryingCoefficientRegressor as VaryingCoe
 from .models.visa.estimator import VisaRegressor as VisaRegressor
 from .models.visa.path import visa_path as visa_path
 from .evidence.comparison import compare as compare
+from .studies.planted import simulate_selection as simulate_selection
 from .widgets.explorer import explore as explore
 from .widgets.penalty_explorer import explore_penalties as explore_penalties
 from .widgets.plots import plot_penalty as plot_penalty
