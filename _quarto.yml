@@ -137,10 +137,28 @@ website:
               - models/checks.ipynb
       - section: Evidence
         contents:
+          - section: Credible sets
+            href: evidence/credible/estimator.ipynb
+            contents:
+              - evidence/credible/candidates.ipynb
+              - evidence/credible/model.ipynb
+              - evidence/credible/sampler.ipynb
+              - evidence/credible/tails.ipynb
+              - evidence/credible/laplace.ipynb
+              - evidence/credible/chains.ipynb
+              - evidence/credible/sets.ipynb
+              - evidence/credible/posterior.ipynb
+              - evidence/credible/report.ipynb
+          - section: Effects with intervals
+            href: models/effects.ipynb
+            contents:
+              - models/debiasing.ipynb
           - section: Stability selection
             href: evidence/stability.ipynb
             contents:
               - evidence/half_samples.ipynb
+              - evidence/tally.ipynb
+              - evidence/pipelines.ipynb
           - section: Comparing estimators
             href: evidence/comparison.ipynb
             contents:
@@ -154,6 +172,7 @@ website:
               - widgets/controls.ipynb
               - widgets/exploration.ipynb
               - widgets/panel.ipynb
+              - widgets/credible_sets.ipynb
           - widgets/penalty_explorer.ipynb
           - widgets/plots.ipynb
       - section: Data and the command line
@@ -170,6 +189,8 @@ website:
           - studies/fusion.ipynb
           - studies/varying_coefficients.ipynb
           - studies/bernoulli.ipynb
+          - studies/selectors.ipynb
+          - studies/planted.ipynb
           - section: Running a study
             href: studies/runner.ipynb
             contents:

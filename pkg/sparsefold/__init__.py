@@ -28,6 +28,7 @@ _HOMES = {
     "MultivariateBernoulliClassifier": "models.bernoulli.estimator",
     "CredibleSets": "evidence.credible.estimator",
     "StabilitySelection": "evidence.stability",
+    "plot_effects": "models.effects",
     "compare": "evidence.comparison",
     "simulate_selection": "studies.planted",
     "explore": "widgets.explorer",

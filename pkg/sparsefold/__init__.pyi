@@ -11,6 +11,7 @@ from .models.bernoulli.estimator import MultivariateBernoulliClassifier as Multi
 from .models.subset.best_subset import BestSubsetRegressor as BestSubsetRegressor
 from .models.glm.fit_path import fit_path as fit_path
 from .models.subset.fusion import FusionGroupRegressor as FusionGroupRegressor
+from .models.effects import plot_effects as plot_effects
 from .models.glm.estimators import SparseClassifier as SparseClassifier
 from .models.glm.estimators import SparseRegressor as SparseRegressor
 from .models.varying.estimators import VaryingCoefficientClassifier as VaryingCoefficientClassifier

@@ -15,6 +15,7 @@ from sklearn.dummy import DummyRegressor
 
 from .datasets.real import load_permeability
 from .evidence.comparison import compare
+from .evidence.credible.estimator import CredibleSets
 from .grouping.hierarchical import HierarchicalGroups
 from .models.glm.estimators import SparseRegressor
 
@@ -27,10 +28,15 @@ def _report_fit(model: SparseRegressor, grouper: HierarchicalGroups) -> None:
     sizes, selected = grouper.summary()["size"], model.summary()
     largest, used = ", ".join(map(str, sizes.iloc[:5])), selected["group"].nunique()
     print(f"Found {len(sizes)} groups; the largest have {largest} fingerprints.")
-    print(f"Composite MCP selects {len(selected)} fingerprints from {used} groups.")
-    print("Twins are other fingerprints that these molecules cannot tell from the selected one.\n")
-    members = {"group size": selected["group"].map(sizes), "twins": selected["twins"].map(len)}
-    _show(selected[["coef", "group"]].assign(**members))
+    print(f"To predict, composite MCP uses {len(selected)} fingerprints from {used} groups.\n")
+
+
+def _report_sets(found: CredibleSets) -> None:
+    print("Which fingerprints matter? Each set below probably holds one, and at most")
+    print(
+        f"{found.fdr:.0%} of the sets are expected to be false. The lead is its likeliest member.\n"
+    )
+    _show(found.summary()[["probability", "size", "effect", "lower", "upper"]])
 
 
 def _save_figure(model: SparseRegressor, grouper: HierarchicalGroups, path: Path) -> None:
@@ -55,7 +61,7 @@ def _check_figure(path: Path) -> Path:
 
 # %% ../../nbs/demo.ipynb #47878fa8
 def run_demo(*, figure: str | PathLike = "sparsefold-demo.png") -> None:
-    """Cluster and fit the permeability data, print what was found, and save a picture."""
+    """Cluster and fit the permeability data, print which bits matter, and save a picture."""
     path = _check_figure(Path(figure).expanduser())
     X, y = load_permeability()
     print(f"Predicting log10 permeability: {len(X)} molecules, {X.shape[1]} binary fingerprints.")
@@ -64,6 +70,7 @@ def run_demo(*, figure: str | PathLike = "sparsefold-demo.png") -> None:
     model = SparseRegressor(penalty="composite_mcp", groups=HierarchicalGroups()).fit(X, y)
     grouper = cast(HierarchicalGroups, model.grouper_)
     _report_fit(model, grouper)
+    _report_sets(CredibleSets().fit(X, y))
 
     rivals: dict = {
         "composite MCP": model,

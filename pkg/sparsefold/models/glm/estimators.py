@@ -21,7 +21,8 @@ from ...families.base import get_family
 from ...inputs.data import Data
 from ...inputs.family import Family
 from ..alphas import AlphaLine, Plan
-from ..base import Classifier, Model, Ranking, Regressor
+from ..base import Classifier, Ranking, Regressor
+from ..effects import EffectsMixin
 from sparsefold.models.glm.fit_path import (
     PathOptions,
     check_l1_ratio,
@@ -55,7 +56,7 @@ def _lines(plan: Plan, data: Data, ratios: list[float]) -> list[AlphaLine]:
     ]
 
 # %% ../../../../nbs/models/glm/estimators.ipynb #edb9ba80
-class _SparseGLM(Model):
+class _SparseGLM(EffectsMixin):
     penalty: str | Penalty
     alpha: Tunable
     alphas: int | Tunable

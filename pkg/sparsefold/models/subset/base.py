@@ -20,6 +20,7 @@ from ...grouping.base import make_generator
 from ...inputs.data import Data
 from ...inputs.groups import Grouping, resolve_groups
 from ..base import Ranking, Regressor
+from ..effects import EffectsMixin
 from ..linear import LinearLine, record_of, side_by_side
 from ..record import Schema
 from .mixed_integer import GAP_TOLERANCE, check_size, solve_exactly
@@ -152,7 +153,7 @@ def check_sizes(max_features: Tunable, data: Data) -> tuple[Ints | None, list[in
     return sizes.astype(np.int64), []
 
 # %% ../../../../nbs/models/subset/base.ipynb #cf9573f3
-class SubsetModel(Regressor):
+class SubsetModel(Regressor, EffectsMixin):
     """Least squares with a limit on the number of features, and perhaps further limits."""
 
     max_features: Tunable

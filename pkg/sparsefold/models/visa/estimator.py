@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..base import Regressor
+from ..effects import EffectsMixin
 from ..linear import LinearLine, record_of, side_by_side
 from ..record import Schema
 from .dual import DualNewton
@@ -175,7 +176,7 @@ def _check_grid(model: "VisaRegressor") -> _Grid:
     )
 
 # %% ../../../../nbs/models/visa/estimator.ipynb #5984da7c
-class VisaRegressor(Regressor):
+class VisaRegressor(Regressor, EffectsMixin):
     """Linear regression by the variable inclusion and shrinkage algorithm (VISA and VISA-Net).
 
     Minimizes `RSS / (2 n) + ridge * ||b||^2 / 2 + sum_j w_j |b_j|` for standardized columns. The
