@@ -86,6 +86,8 @@ def run_case(rng, case, seen):
     print(data.traits, end=" ", flush=True)
     choices = {"usual": [], "zero": [0], "mixed": [0, np.inf]}[case["thresholds"]]
     changes = {name: hostile.pick(rng, *choices) for name in sorted(THRESHOLDS) if choices}
+    # Users always have these steps, and without them sweeps crawl on ill-conditioned columns.
+    changes.pop("support_newton", None)
     with thresholds(**changes) as taken, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         residuals = getattr(scoring, case["model"])(rng, data, case["family"], case["penalty"])

@@ -7,6 +7,7 @@ None if the model reports none. It asserts whatever else must hold.
 from itertools import combinations, product
 
 import numpy as np
+import pytest
 from hostile import draw_problem, pick
 from scipy.special import softmax
 from sklearn.isotonic import isotonic_regression
@@ -61,6 +62,8 @@ def ranked_prox(penalty, point, level):
 def ranked_residuals(data, penalty, family, alphas, coefs, intercepts):
     Z, varying, scale = standardized(data)
     scores, found = row_scores(data, family, means(data, family, coefs, intercepts)), []
+    if not varying.any():
+        return np.abs(scores.sum(axis=1)) / alphas
     for alpha, b, gradient in zip(alphas, coefs[:, varying] * scale, scores @ Z, strict=True):
         # As the step shrinks, the proximal gradient's length rises to the residual.
         level = 1e-5 * np.abs(b).max() or 1.0
@@ -191,6 +194,10 @@ def varying(rng, data, family, penalty):
     else:
         model = sf.VaryingCoefficientRegressor(family=family)
     model.set_params(index="x0" if hasattr(data.given, "columns") else 0, refit=False)
+    if np.ptp(index[data.shares > 0]) == 0:
+        with pytest.raises(ValueError, match="has one value"):
+            model.fit(data.given, data.y, **data.rows)
+        return None
     model.fit(data.given, data.y, **data.rows)
     if family == "binomial":
         mean = model.predict_proba(data.given, offset=data.offset)[:, 1]

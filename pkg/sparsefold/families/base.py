@@ -66,7 +66,10 @@ class ExponentialFamily(Family):
 
     def dispersion(self, y: Floats, weights: Floats, eta: Floats, spent: float) -> float:
         mean = self.mean(eta)
-        squares = (y - mean) ** 2 / np.maximum(self.variance(mean), np.finfo(float).tiny)
+        variance = self.variance(mean)
+        # A mean that has underflowed must not make the dispersion infinite.
+        least = max(np.finfo(float).eps * np.average(variance, weights=weights), 1e-300)
+        squares = (y - mean) ** 2 / np.maximum(variance, least)
         return float(np.average(squares, weights=weights)) / (1 - spent)
 
 # %% ../../../nbs/families/base.ipynb #adee1674

@@ -115,6 +115,8 @@ def make_blocks(design: Design, objective: Objective, units: Units) -> tuple[Bas
     if not standardized.all():
         spread[~free] = np.maximum.reduceat(design.scale[columns], starts[:-1])[~free]
     accuracy = np.minimum(factors, 1) * objective.l1_ratio / units.response
+    # A dropped twin can have its leader's residual, which adds to the length of the block's.
+    accuracy /= np.sqrt(1 + widths - np.diff(starts))
     accuracy[free] = np.min((accuracy / np.maximum(spread, 1))[~free], initial=1 / units.response)
     sizes = basis.sizes if objective.orthonormal else widths
     blocks = Blocks(
