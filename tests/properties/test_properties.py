@@ -11,7 +11,7 @@ import scoring
 from hostile import FORMS, Problem
 
 import sparsefold as sf
-from oracles import make_problem
+from oracles import make_problem, score_path
 from processes import environment
 from sparsefold.support.fast_paths import THRESHOLDS
 
@@ -64,3 +64,22 @@ def test_a_fit_to_slightly_different_data_is_noticed(model, penalty):
     verdict(X)
     with pytest.raises(AssertionError):
         verdict(shifted)
+
+
+def test_the_residual_of_a_group_counts_its_twins():
+    X, y, _ = make_problem("gaussian", n=100, p=8)
+    X = np.repeat(X, 9, axis=1)
+    options = {"penalty": "group_exponential", "groups": np.arange(72) // 36}
+    path = sf.fit_path(X, y, **options)
+    found = score_path(X, y, path.alphas, path.coefs, path.intercepts, **options)[1]
+    assert (found <= 1.01 * path.kkt + 1e-8).all()
+
+
+@pytest.mark.parametrize(
+    "number", [267, 2089], ids=["a mean that underflows", "a descent that loses its gain"]
+)
+def test_a_rare_case_of_the_long_run(number):
+    options = ["--unchecked", "--seed", "1", "--first", str(number), "--count", "1"]
+    command = [sys.executable, run_properties.__file__, *options]
+    done = subprocess.run(command, env=environment(), capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr

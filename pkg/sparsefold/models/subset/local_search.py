@@ -24,7 +24,7 @@ _LONGEST_STEP, _RUNG = 16.0, 3.0  # the top of the ladder, and the ratio between
 @lean_kernel
 def to_beat(loss: float) -> float:
     """Return the loss below which a fit is better than this one by more than rounding."""
-    return loss * (1 - 1e-9) - 1e-13
+    return loss - 1e-9 * abs(loss) - 1e-13  # rounding can put a perfect fit below zero
 
 
 @inner_kernel
@@ -143,6 +143,8 @@ def explore(
             failures += 1
         trial, trial_loss = descend(gram, z, limits, start)
         if trial_loss < to_beat(loss):
-            coef, loss = _descend_and_exchange(gram, z, limits, trial)
+            # Among near-copies a second descent can lose the gain, which would be found for ever.
+            further = _descend_and_exchange(gram, z, limits, trial)
+            coef, loss = further if further[1] <= trial_loss else (trial, trial_loss)
             failures = 0
     return coef, loss
