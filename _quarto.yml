@@ -142,6 +142,7 @@ website:
             contents:
               - evidence/credible/candidates.ipynb
               - evidence/credible/model.ipynb
+              - evidence/credible/walk.ipynb
               - evidence/credible/sampler.ipynb
               - evidence/credible/tails.ipynb
               - evidence/credible/laplace.ipynb

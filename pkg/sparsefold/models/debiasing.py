@@ -85,9 +85,8 @@ def full_fit(problem: Problem) -> Debiased:
         np.pad(axes[at], [(0, 0), (0, int(problem.centred))]) / design.scale[problem.targets, None]
     )
     influence = np.linalg.solve(information(loss, panel, fit.eta), back.T).T @ panel.rows
-    separating = (np.abs(back[:, fit.separating]) * design.scale[problem.targets, None] > 0.01).any(
-        axis=1
-    )
+    reach = np.abs(back[:, fit.separating]) * design.scale[problem.targets, None]
+    separating = reach.max(axis=1, initial=0) > 0.01
     return Debiased(
         back @ fit.coef, influence, fit.eta, len(panel.rows), aliased, separating, np.ones(len(at))
     )
@@ -137,14 +136,16 @@ def one_step(problem: Problem, n_jobs: int | None) -> Debiased:
     if 2 * len(targets) < data.n_effective:
         factors[targets] = 0
     task = partial(_unexplained, problem, design, factors, find_twins(design).leader)
-    found = parallel_map(task, targets, n_jobs=n_jobs, prefer="threads", description="Effects")
+    found = parallel_map(
+        task, list(targets), n_jobs=n_jobs, prefer="threads", description="Effects"
+    )
     residuals, widening = map(np.array, zip(*found, strict=True))
     shares = (residuals * design.gather(targets)) @ design.weights / design.scale[targets] ** 2
     aliased = shares < _NO_VARIANCE**0.5
     products = np.where(aliased, np.inf, shares * design.scale[targets] ** 2 * curvature.sum())
     influence = residuals / products[:, None]
     estimates = problem.coef[targets] + influence @ loss.score(problem.eta)
-    df = np.count_nonzero(problem.coef) + problem.centred
+    df = int(np.count_nonzero(problem.coef)) + problem.centred
     return Debiased(
         estimates, influence, problem.eta, df, aliased, np.zeros(len(targets), bool), widening
     )

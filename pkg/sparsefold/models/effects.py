@@ -8,7 +8,7 @@ __all__ = ['EffectsMixin', 'plot_effects']
 # %% ../../../nbs/models/effects.ipynb #77b64c33
 from collections.abc import Hashable, Mapping
 from copy import copy
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -83,7 +83,7 @@ def _estimate(problem: Problem, free: Flags, level: float, n_jobs: int | None) -
     fit = full_fit(problem) if has_many_rows(problem) else one_step(problem, n_jobs)
     se, df = standard_errors(data, fit)
     se *= fit.widening
-    n_selected, n_candidates = np.sum(~free[targets]), np.sum(problem.adjusted & ~free)
+    n_selected, n_candidates = int(np.sum(~free[targets])), int(np.sum(problem.adjusted & ~free))
     miss = (1 - level) * np.where(
         free[targets], 1, n_selected / max(4 * n_candidates - 3 * n_selected, 1)
     )
@@ -201,7 +201,7 @@ class EffectsMixin(Model):
             )
         return data
 
-    def _check_data(self, *arguments: object, **reserved: Hashable) -> Data:
+    def _check_data(self, *arguments: Any, **reserved: Any) -> Data:
         data = super()._check_data(*arguments, **reserved)
         self._fitted_with = _row_arguments(data.weighted_rows())
         return data

@@ -15,7 +15,8 @@ from ...engine.designs.base import Panel
 from ...engine.path.loss import Loss
 from .candidates import Predictors, Regression
 from .model import make_slabs
-from .sampler import SLAB, Position, Sampler, Sweeps
+from .sampler import Position, Sampler, Sweeps
+from .walk import SLAB
 from ...support.arrays import Floats, Ints
 
 # %% ../../../../nbs/evidence/credible/laplace.ipynb #360fd731

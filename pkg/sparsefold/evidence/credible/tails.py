@@ -13,7 +13,8 @@ from scipy.special import gammaln
 
 from .candidates import Predictors, Regression
 from .model import SIZE_RATIO, make_slabs
-from .sampler import EMPTY, MOST_HELD, Position, Sampler, Sweeps
+from .sampler import MOST_HELD, Position, Sampler, Sweeps
+from .walk import EMPTY
 from ...support.arrays import Floats, Ints
 
 # %% ../../../../nbs/evidence/credible/tails.ipynb #71d11deb
