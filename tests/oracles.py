@@ -110,7 +110,7 @@ def score_path(
     w = np.full(n, 1 / n) if sample_weight is None else sample_weight / np.sum(sample_weight)
     offset = np.zeros(n) if offset is None else offset
     factors = np.ones(p) if penalty_factor is None else np.asarray(penalty_factor, float)
-    eta = coefs @ X.T + intercepts[:, None] + offset
+    eta = (coefs @ X.T + intercepts[:, None] + offset) * (w > 0)  # other rows may overflow
     mean = MEANS[family](eta)
     score = w * (y - mean)
     if family == "gaussian":
