@@ -165,6 +165,13 @@ def test_a_sum_of_other_columns_is_named():
     assert table.loc["site=c", "se"] == pytest.approx(sm.OLS(Y, DUMMIES).fit().bse["site_c"])
 
 
+def test_a_column_that_separates_few_rows_has_no_interval():
+    X = np.random.default_rng(0).normal(size=(60, 80))
+    table = sf.SparseClassifier(criterion="ebic").fit(X, X[:, 0] > 0).effects(X, X[:, 0] > 0)
+    assert table.loc["x0", "upper"] == np.inf
+    assert "separates" in table.loc["x0", "note"]
+
+
 def test_a_column_that_separates_has_no_interval():
     y = Y > 0
     frame = X.assign(flag=y & (X["dose"] > 4))

@@ -122,6 +122,14 @@ def _unexplained(
     return residual, max(bias[at] / _BIAS_FACTOR, 1)
 
 
+def _splits_the_classes(columns: Floats, data: Data) -> Flags:
+    """Flag the columns, a row each, whose values in the two classes do not overlap."""
+    if data.classes is None:
+        return np.zeros(len(columns), bool)
+    events, others = columns[:, data.y > 0], columns[:, data.y < 1]
+    return (events.min(axis=1) > others.max(axis=1)) | (events.max(axis=1) < others.min(axis=1))
+
+
 def one_step(problem: Problem, n_jobs: int | None) -> Debiased:
     """Estimate each target by one step along its lasso residual."""
     data, targets, loss = problem.data, problem.targets, problem.data.loss()
@@ -140,15 +148,15 @@ def one_step(problem: Problem, n_jobs: int | None) -> Debiased:
         task, list(targets), n_jobs=n_jobs, prefer="threads", description="Effects"
     )
     residuals, widening = map(np.array, zip(*found, strict=True))
-    shares = (residuals * design.gather(targets)) @ design.weights / design.scale[targets] ** 2
+    columns = design.gather(targets)
+    shares = (residuals * columns) @ design.weights / design.scale[targets] ** 2
     aliased = shares < _NO_VARIANCE**0.5
     products = np.where(aliased, np.inf, shares * design.scale[targets] ** 2 * curvature.sum())
     influence = residuals / products[:, None]
     estimates = problem.coef[targets] + influence @ loss.score(problem.eta)
     df = int(np.count_nonzero(problem.coef)) + problem.centred
-    return Debiased(
-        estimates, influence, problem.eta, df, aliased, np.zeros(len(targets), bool), widening
-    )
+    separating = _splits_the_classes(columns, data)
+    return Debiased(estimates, influence, problem.eta, df, aliased, separating, widening)
 
 # %% ../../../nbs/models/debiasing.ipynb #0b298eba
 _FEW_PARTS = 10
