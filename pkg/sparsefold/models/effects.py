@@ -106,7 +106,7 @@ def _estimate(problem: Problem, free: Flags, level: float, n_jobs: int | None) -
     table = {"estimate": estimate, "se": se, "lower": estimate - reach, "upper": estimate + reach}
     return pd.DataFrame(table | {"note": notes}, pd.Index(names[targets], name="predictor"))
 
-# %% ../../../nbs/models/effects.ipynb #6cbc755a
+# %% ../../../nbs/models/effects.ipynb #53a2312f
 def _on_ratio_scale(table: pd.DataFrame, data: Data, event: Hashable) -> pd.DataFrame:
     """Turn the effects towards `event`, and add their ratios if the link makes them so."""
     family, probe = data.family, np.array([0.0, 1.0])
@@ -124,7 +124,7 @@ def _on_ratio_scale(table: pd.DataFrame, data: Data, event: Hashable) -> pd.Data
                 table.insert(place, name, np.exp(table[log]))
     return table
 
-
+# %% ../../../nbs/models/effects.ipynb #6cbc755a
 class EffectsMixin(Model):
     """A model with one coefficient a column, which can estimate their effects."""
 

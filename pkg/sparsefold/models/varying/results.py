@@ -266,7 +266,8 @@ class CurveModel(Model):
         that were kept, or the intercept if none was. `ax` may hold an axes for each panel, or be
         one to divide. Returns the axes.
         """
-        tables = _bands_to_draw(self.record_, self.bands(level=level), predictors)
+        bands = self.bands(level=level)
+        tables = _bands_to_draw(self.record_, bands, predictors)
         axes = _make_panels(ax, len(tables))
         for panel, (name, table) in zip(axes, tables.items(), strict=True):
             _draw_bands(self.record_, table, panel)
