@@ -23,6 +23,7 @@ from .rows import check_length, check_offset, check_row_groups, check_weights
 from .tables import as_frame, check_aligned, check_finite
 from .weights import Weighting, interpret_weights
 from ..support.arrays import ByRow, Flags, Floats, Ints, Matrix, TableLike
+from ..support.options import check_choice
 
 # %% ../../../nbs/inputs/data.ipynb #7a7f6988
 @dataclass(frozen=True)
@@ -157,9 +158,11 @@ def check_data(
     offset: ByRow = None,
     cv_groups: ByRow = None,
     weight_type: str = "auto",
+    missing: str = "raise",
     reserved: Mapping[str, Hashable] | None = None,
 ) -> Data:
     """Check the arguments of a fit, raising `ValueError` or `TypeError` on bad input."""
+    check_choice("missing", missing, ["raise"])
     if y is None:
         raise ValueError("A fit requires y to be passed, but the target y is None.")
     check_aligned(X, y=y, sample_weight=sample_weight, offset=offset, cv_groups=cv_groups)

@@ -37,6 +37,7 @@ class Estimator(BaseEstimator):
 
     offset_column: Hashable = None
     weight_type: str = "auto"
+    missing: str = "raise"
 
     def _check_data(
         self,
@@ -61,6 +62,7 @@ class Estimator(BaseEstimator):
             offset=offset,
             cv_groups=cv_groups,
             weight_type=self.weight_type,
+            missing=self.missing,
             reserved=reserved,
         )
         self.n_features_in_ = data.encoder.n_inputs

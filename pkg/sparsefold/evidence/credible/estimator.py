@@ -243,6 +243,7 @@ class CredibleSets(_SetSelector):
         tol: float = 0.075,
         offset_column: Hashable = None,
         weight_type: str = "auto",
+        missing: str = "raise",
         n_jobs: int | None = None,
         random_state: Seed = 0,
     ) -> None:
@@ -258,6 +259,7 @@ class CredibleSets(_SetSelector):
         self.tol = tol
         self.offset_column = offset_column
         self.weight_type = weight_type
+        self.missing = missing
         self.n_jobs = n_jobs
         self.random_state = random_state
 

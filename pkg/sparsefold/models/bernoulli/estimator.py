@@ -316,6 +316,7 @@ class MultivariateBernoulliClassifier(_BernoulliLasso):
         scoring: Scoring = None,
         tol: float = 1e-4,
         weight_type: str = "auto",
+        missing: str = "raise",
         n_jobs: int | None = None,
         random_state: Seed = 0,
     ) -> None:
@@ -330,5 +331,6 @@ class MultivariateBernoulliClassifier(_BernoulliLasso):
         self.scoring = scoring
         self.tol = tol
         self.weight_type = weight_type
+        self.missing = missing
         self.n_jobs = n_jobs
         self.random_state = random_state

@@ -209,6 +209,7 @@ class SparseRegressor(Regressor, _SparseGLM):
         penalty_factor: object = None,
         offset_column: Hashable = None,
         weight_type: str = "auto",
+        missing: str = "raise",
         standardize: bool = True,
         fit_intercept: bool = True,
         positive: bool = False,
@@ -229,6 +230,7 @@ class SparseRegressor(Regressor, _SparseGLM):
         self.penalty_factor = penalty_factor
         self.offset_column = offset_column
         self.weight_type = weight_type
+        self.missing = missing
         self.standardize = standardize
         self.fit_intercept = fit_intercept
         self.positive = positive
@@ -262,6 +264,7 @@ class SparseClassifier(Classifier, _SparseGLM):
         penalty_factor: object = None,
         offset_column: Hashable = None,
         weight_type: str = "auto",
+        missing: str = "raise",
         standardize: bool = True,
         fit_intercept: bool = True,
         positive: bool = False,
@@ -281,6 +284,7 @@ class SparseClassifier(Classifier, _SparseGLM):
         self.penalty_factor = penalty_factor
         self.offset_column = offset_column
         self.weight_type = weight_type
+        self.missing = missing
         self.standardize = standardize
         self.fit_intercept = fit_intercept
         self.positive = positive

@@ -166,6 +166,7 @@ class FusionGroupRegressor(SubsetModel):
         scoring: Scoring = None,
         offset_column: Hashable = None,
         weight_type: str = "auto",
+        missing: str = "raise",
         n_jobs: int | None = None,
         random_state: Seed = 0,
     ) -> None:
@@ -182,6 +183,7 @@ class FusionGroupRegressor(SubsetModel):
         self.scoring = scoring
         self.offset_column = offset_column
         self.weight_type = weight_type
+        self.missing = missing
         self.n_jobs = n_jobs
         self.random_state = random_state
 

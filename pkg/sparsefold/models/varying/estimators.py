@@ -154,6 +154,7 @@ class _Parameters(CurveModel):
     penalty_factor: object = None
     offset_column: Hashable = None
     weight_type: str = "auto"
+    missing: str = "raise"
     cv: Splits = 10
     scoring: Scoring = None
     tol: float = 1e-4

@@ -222,6 +222,7 @@ class VisaRegressor(Regressor, EffectsMixin):
         cv: Splits = 10,
         scoring: Scoring = None,
         weight_type: str = "auto",
+        missing: str = "raise",
         n_jobs: int | None = None,
         random_state: Seed = 0,
     ) -> None:
@@ -235,6 +236,7 @@ class VisaRegressor(Regressor, EffectsMixin):
         self.cv = cv
         self.scoring = scoring
         self.weight_type = weight_type
+        self.missing = missing
         self.n_jobs = n_jobs
         self.random_state = random_state
 
