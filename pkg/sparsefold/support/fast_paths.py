@@ -16,6 +16,8 @@ THRESHOLDS: dict[str, float] = {
     "counted_gram": 0,  # rows
     # Designs
     "packed_design": 0,  # entries of X
+    "two_bit_calls": 0,  # entries of X
+    "factor_codes": 0,  # entries of the indicators
     "shared_rows": 200_000,  # entries of X
     "downdated_gram": 0,  # columns
     "sketch": 500_000,  # entries of X
@@ -27,10 +29,12 @@ THRESHOLDS: dict[str, float] = {
     "working_set": 100_000,  # entries of X
     "counted_check": 0,  # columns
     "single_precision_gram": 1e8,  # multiplications
+    "compiled_newton": 0,  # rows
     "joint_steps": 1e6,  # entries of the working set
     # Models
     "subset_working_set": 2000,  # columns
     # Tuning
+    "early_stop": 0,  # candidates
     "checkpoints": 10_000_000,  # entries of X, over all folds
 }
 _taken: set[str] = set()
