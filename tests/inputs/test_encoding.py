@@ -201,3 +201,21 @@ def test_a_model_predicts_from_the_columns_that_it_selected():
     expected = model.intercept_ + model.coef_[0] * X.a + model.coef_[2] * X.c
     for table in X[["c", "a"]], X.assign(b=np.nan, site="w"), pl.DataFrame(X.to_dict("list")):
         np.testing.assert_allclose(model.predict(table), expected)
+
+
+@pytest.mark.parametrize("labels", [list("baba"), [7, 3, 7, 3], pd.Categorical(list("baba"))])
+def test_strata_are_labels_of_any_type(labels):
+    frame = pd.DataFrame({"age": [50.0, 61, 47, 70], "site": labels})
+    encoder = pickle.loads(pickle.dumps(Encoder(frame, {"strata_column": "site"})))
+    assert encoder.names.tolist() == ["age"] and encoder.strata == sorted(set(labels))
+    assert encoder.encode(frame)[1]["strata_column"].tolist() == [1, 0, 1, 0]
+    assert encoder.encode_new(frame[:1], np.array([0]), "it")[1]["strata_column"].tolist() == [1]
+    with pytest.raises(ValueError, match=r"'site' has strata that the fit never saw: \['new'\]"):
+        encoder.encode_new(frame.assign(site="new"), np.array([0]), "it")
+    with pytest.raises(ValueError, match="'site' has a missing"):
+        encoder.encode_new(frame.assign(site=None), np.array([0]), "it")
+
+
+def test_strata_in_an_array():
+    X = np.array([[0.5, 30], [0.1, 10], [0.2, 30]])
+    assert Encoder(X, {"strata_column": 1}).encode(X)[1]["strata_column"].tolist() == [1, 0, 1]
