@@ -41,7 +41,7 @@ def labels(grouper, X, **options):
 
 
 def column_distances(X, metric, sample_weight=None):
-    return distance_matrix(Columns(X, sample_weight), np.arange(X.shape[1]), metric)
+    return distance_matrix(Columns.of(X, sample_weight), np.arange(X.shape[1]), metric)
 
 
 def same_partition(first, second):

@@ -17,8 +17,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from .columns import Columns
-from ..support.arrays import ByRow, Ints, Seed, TableLike
+from .columns import Columns, inputs_to_cluster
+from ..inputs.data import Data
+from ..support.arrays import ByRow, Flags, Ints, Seed, TableLike
 from ..support.drawing import get_axes
 from ..support.options import check_number
 from ..support.text import as_typed
@@ -42,7 +43,7 @@ def attainable(count: int, n_distinct: int) -> int:
         warnings.warn(
             f"n_groups={count}, but X has only {n_distinct} distinct columns that vary. "
             "Each of them gets its own group.",
-            stacklevel=4,
+            stacklevel=5,
         )
     return min(count, n_distinct)
 
@@ -131,21 +132,32 @@ class Grouper(BaseEstimator, ABC):
         sample_weight : array of shape (n,), optional
             Row weights. Whole numbers act as repeated rows.
         """
-        columns = Columns(X, sample_weight, self.takes_categories)
+        columns = Columns.of(X, sample_weight, self.takes_categories)
+        self._fit(columns, np.arange(columns.encoder.n_inputs))
+        return self
+
+    def fit_within(self, data: Data, eligible: Flags | bool) -> Ints:
+        """Cluster a model's `eligible` encoded columns; return the inputs that `labels_` covers."""
+        inputs = inputs_to_cluster(data.encoder, eligible, self.takes_categories)
+        if len(inputs):
+            self._fit(Columns(data.source, data.encoder, data.weights, inputs), inputs)
+        return inputs
+
+    def _fit(self, columns: Columns, inputs: Ints) -> None:
+        """Label the input columns `inputs`, of which those outside `columns` stand alone."""
         found, encoder = self._cluster(columns), columns.encoder
-        labels = -1 - np.arange(encoder.n_inputs)
-        labels[columns.positions] = found
+        labels, places = -1 - np.arange(len(inputs)), inputs.searchsorted(columns.positions)
+        labels[places] = found
         self.labels_ = pd.factorize(labels)[0].astype(np.int64)
         self.n_groups_ = int(self.labels_.max()) + 1
-        self.n_features_in_, self.column_names_ = encoder.n_inputs, encoder.input_names
+        self.n_features_in_, self.column_names_ = len(inputs), encoder.input_names[inputs]
         self.__dict__.pop("feature_names_in_", None)
         if encoder.columns is not None and encoder.columns.inferred_type == "string":
-            self.feature_names_in_ = encoder.input_names
+            self.feature_names_in_ = self.column_names_
         order, constant = self._arrange(found), columns.design.scale == 0
         order = order[~constant[order]]
         self._picture = _take_picture(columns, order)
-        self._order, self._constant = columns.positions[order], columns.positions[constant]
-        return self
+        self._order, self._constant = places[order], places[constant]
 
     def summary(self) -> pd.DataFrame:
         """Return a row for each group, largest first: its size, constant columns and members."""

@@ -69,7 +69,7 @@ def _level_codes(columns: Columns) -> np.ndarray:
                 f"column {name!r} makes {len(levels)}. Give a covariate a penalty_factor of 0, "
                 "or for measurements use HierarchicalGroups(metric='correlation')."
             )
-    return levels.searchsorted(as_dense(columns.X)).astype(np.uint8)
+    return levels.searchsorted(as_dense(columns.source.matrix())).astype(np.uint8)
 
 
 def _level_counts(codes: np.ndarray, labels: Ints) -> np.ndarray:
