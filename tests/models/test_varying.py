@@ -10,8 +10,8 @@ from sklearn.linear_model import Lasso
 
 import sparsefold as sf
 from sparsefold.datasets import make_varying_coefficients
+from sparsefold.models.nested import DoublePenalty
 from sparsefold.models.varying.basis import make_spline
-from sparsefold.models.varying.penalty import DoublePenalty
 from sparsefold.penalties import check_penalty
 
 FAMILIES = "gaussian", "poisson", "binomial"

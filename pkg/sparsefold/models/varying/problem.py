@@ -21,9 +21,9 @@ from ...engine.path.refit import Refit, refit
 from ...engine.path.solver import Fits, PathSolver
 from ...inputs.data import Data
 from ..checks import warn_if_unconverged
+from ..nested import DoublePenalty
 from .basis import make_spline
 from .design import SplineDesign, Terms
-from .penalty import DoublePenalty
 from ...support.arrays import Floats, Ints
 from ...support.parallel import progress
 
