@@ -12,13 +12,16 @@ from numpy.typing import ArrayLike
 from scipy.special import logit
 from sklearn.utils.multiclass import type_of_target
 
-from .base import ExponentialFamily
+from .base import ExponentialFamily, logistic
 from ..inputs.rows import check_vector, one_column
 from ..support.arrays import Floats
 
 # %% ../../../nbs/families/binomial.ipynb #49a18b66
 class Binomial(ExponentialFamily):
-    """Minimize the mean logistic loss; the later label in sorted order is the event."""
+    """Minimize the mean logistic loss; the later label in sorted order is the event.
+
+    In a regressor, y is instead a share, and its weight is the number of trials.
+    """
 
     name = "binomial"
     classifies = True
@@ -52,7 +55,7 @@ class Binomial(ExponentialFamily):
         return logit(mean)
 
     def mean(self, eta: Floats) -> Floats:
-        return 1 / (1 + np.exp(np.minimum(-eta, 700)))  # several times as fast as SciPy's expit
+        return logistic(eta)
 
     def variance(self, mean: Floats) -> Floats:
         return mean * (1 - mean)

@@ -26,7 +26,7 @@ class Gamma(ExponentialFamily):
         if (amounts <= 0).any():
             raise ValueError(
                 f"y is not positive in row {np.argmax(amounts <= 0)}. The gamma family needs "
-                "positive amounts; family='poisson' allows zeros."
+                "positive amounts; family='tweedie' allows zeros."
             )
         return amounts, None
 
@@ -53,4 +53,4 @@ class Gamma(ExponentialFamily):
         return y * np.exp(-eta)
 
     def null_intercept(self, y: Floats, weights: Floats, offset: Floats) -> float:
-        return logsumexp(-offset, b=weights * y)
+        return float(logsumexp(-offset, b=weights * y))

@@ -26,14 +26,14 @@ class Poisson(ExponentialFamily):
         counts, _ = super().encode(y)
         if (counts < 0).any():
             raise ValueError(
-                f"y is negative in row {np.argmax(counts < 0)}. The Poisson family needs counts; "
+                f"y is negative in row {np.argmax(counts < 0)}. family={self.name!r} needs counts; "
                 "use family='gaussian' for other numbers."
             )
         return counts, None
 
     def check_support(self, y: Floats, classes: np.ndarray | None, rows: str) -> None:
         if not y.any():
-            raise ValueError(f"y is zero throughout {rows}. A Poisson fit needs a positive count.")
+            raise ValueError(f"y is zero throughout {rows}. The fit needs a positive count.")
 
     def check_offset(self, y: Floats, offset: Floats) -> None:
         if offset.max() - offset[y > 0].min() > _MOST_LOG_EXPOSURE_RATIO:
