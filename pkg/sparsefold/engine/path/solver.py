@@ -6,6 +6,7 @@
 __all__ = ['Checkpoint', 'Fits', 'with_waypoints', 'PathSolver']
 
 # %% ../../../../nbs/engine/path/solver.ipynb #4bea7583
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -99,10 +100,25 @@ class _Path:
         most: float = np.inf,
         only: Floats | None = None,
     ) -> None:
+        """Solve all the `batches`, under a progress bar."""
+        with progress(len(alphas), "Path") as advance:
+            for count in self.batches(alphas, tol, step, may_stop, most, only):
+                advance(count)
+
+    def batches(
+        self,
+        alphas: Floats,
+        tol: float,
+        step: float,
+        may_stop: bool,
+        most: float = np.inf,
+        only: Floats | None = None,
+    ) -> Iterator[int]:
         """Solve for each of the falling `alphas`, filling gaps wider than the ratio `step`.
 
         The path ends after a fit with more than `most` penalized coefficients or, if it
         `may_stop`, after one that saturates. It may keep `only` some, and end after the last.
+        It pauses after each batch, to yield the number of fits that it kept.
         """
         working, convex = self.working, self.objective.penalty.convex
         route, wanted = with_waypoints(self.alpha, alphas, step**4 if convex else step)
@@ -115,17 +131,16 @@ class _Path:
             wanted = np.isin(route, only)
         least = wanted * may_stop * self.loss.saturation * self.null_deviance
         size = largest = self._largest_batch(len(route), most)
-        with progress(len(route), "Path") as advance:
-            while len(route) and route[0] >= end and self.stop_reason is None:
-                batch = self.checked.advance(route, size, tol, _MAX_SWEEPS, least)
-                count = self._count_until_stop(batch, wanted, least, most)
-                if len(kept := np.flatnonzero(wanted[:count])):
-                    batch = batch._replace(residuals=batch.residuals * tol)
-                    self._done.append((route[kept], batch.take(kept)))
-                self.alpha = route[count - 1]
-                route, wanted, least = route[count:], wanted[count:], least[count:]
-                advance(count)
-                size = min(largest, 2 * count + (8 if convex else 0))
+        while len(route) and route[0] >= end and self.stop_reason is None:
+            batch = self.checked.advance(route, size, tol, _MAX_SWEEPS, least)
+            count = self._count_until_stop(batch, wanted, least, most)
+            if len(kept := np.flatnonzero(wanted[:count])):
+                batch = batch._replace(residuals=batch.residuals * tol)
+                self._done.append((route[kept], batch.take(kept)))
+            self.alpha = route[count - 1]
+            route, wanted, least = route[count:], wanted[count:], least[count:]
+            size = min(largest, 2 * count + (8 if convex else 0))
+            yield len(kept)
 
     def _largest_batch(self, n_alphas: int, most: float) -> int:
         n_rows, size = self.design.shape[0], self.working.everything.starts[-1]
@@ -200,6 +215,12 @@ class PathSolver(_Path):
         if same and better.residuals[0] < made.residuals[i]:
             for part, new in zip(made, better, strict=True):
                 part[i] = new[0]
+
+    def truncate(self, count: int, reason: str) -> None:
+        """End the path after its first `count` fits, for this `reason`."""
+        alphas, made = self._so_far()
+        self._done = [(alphas[:count], made.take(slice(count)))]
+        self.stop_reason = reason
 
     def checkpoint(self) -> Checkpoint:
         """Return the last fit as a starting point."""
