@@ -123,6 +123,11 @@ INT8_FORMS = {
 }
 
 
+def encoded(encoder, X, used, owner):
+    source, aside = encoder.read_new(X, used, owner)
+    return source.matrix(), aside
+
+
 @pytest.mark.parametrize("form", INT8_FORMS.values(), ids=INT8_FORMS)
 def test_the_missing_call_of_int8_is_missing(form):
     calls = np.random.default_rng(0).integers(3, size=(N, 3), dtype=np.int8)
@@ -139,7 +144,7 @@ def test_int8_that_spans_its_range_is_numbers_even_in_one_new_row(form):
     X = np.random.default_rng(0).integers(-127, 128, size=(N, 3), dtype=np.int8)
     X[:, 2] = np.where(X[:, 2] > 0, 127, -127)
     X[0] = -127
-    matrix, _ = Encoder(form(X)).encode_new(form(X[:1]), np.arange(3), "it")
+    matrix, _ = encoded(Encoder(form(X)), form(X[:1]), np.arange(3), "it")
     assert as_dense(matrix).tolist() == [[-127] * 3]
 
 
@@ -154,10 +159,10 @@ def test_new_frames_need_only_the_columns_in_use(visits):
     spoilt = visits.assign(band=None, note=[[]] * 4).iloc[:, ::-1]
     fewer = pl.DataFrame({"t": [0.5] * 4, "site": list("uvuw"), "a": [1, 2, 3, 4]})
     for table in spoilt, pd.concat([spoilt, spoilt.note], axis=1), fewer:
-        matrix, aside = encoder.encode_new(table, np.array([3, 0]), "it")
+        matrix, aside = encoded(encoder, table, np.array([3, 0]), "it")
         assert matrix.T.tolist() == [[0, 0, 0, 1], [1, 2, 3, 4]]
         assert aside["offset_column"].tolist() == [0.5] * 4
-        assert encoder.encode_new(table, np.zeros(0, int), "it")[0].shape == (4, 0)
+        assert encoded(encoder, table, np.zeros(0, int), "it")[0].shape == (4, 0)
     wrong = {
         "Missing: .'t'": visits.drop(columns="t"),
         "'t' has a missing": visits.assign(t=np.nan),
@@ -168,15 +173,15 @@ def test_new_frames_need_only_the_columns_in_use(visits):
     }
     for message, table in wrong.items():
         with pytest.raises(ValueError, match=message):
-            encoder.encode_new(table, np.array([3, 0]), "it")
+            encoded(encoder, table, np.array([3, 0]), "it")
 
 
 def test_default_labels_are_positions():
     X = np.random.default_rng(0).normal(size=(5, 4))
     encoder, first = Encoder(pd.DataFrame(X[:, 1:])), np.array([0])
     with pytest.raises(ValueError, match="X has 4 features"):
-        encoder.encode_new(pd.DataFrame(X), first, "it")
-    assert_array_equal(encoder.encode_new(pd.DataFrame(X[:, 1:])[[2, 0]], first, "")[0], X[:, [1]])
+        encoded(encoder, pd.DataFrame(X), first, "it")
+    assert_array_equal(encoded(encoder, pd.DataFrame(X[:, 1:])[[2, 0]], first, "")[0], X[:, [1]])
 
 
 def test_an_enum_keeps_its_levels_and_their_order():
@@ -184,7 +189,7 @@ def test_an_enum_keeps_its_levels_and_their_order():
     encoder = Encoder(pl.DataFrame({"dose": ["high", "low", "high", "none"]}, {"dose": doses}))
     assert encoder.names[encoder.columns_of(0)].tolist() == ["dose=none", "dose=low", "dose=high"]
     with pytest.warns(UserWarning, match="'toxic'"):
-        assert not encoder.encode(pl.DataFrame({"dose": ["toxic"]}))[0].any()
+        assert not encoded(encoder, pl.DataFrame({"dose": ["toxic"]}), np.arange(3), "")[0].any()
 
 
 def test_an_encoder_is_plain_data(visits):
@@ -209,11 +214,11 @@ def test_strata_are_labels_of_any_type(labels):
     encoder = pickle.loads(pickle.dumps(Encoder(frame, {"strata_column": "site"})))
     assert encoder.names.tolist() == ["age"] and encoder.strata == sorted(set(labels))
     assert encoder.encode(frame)[1]["strata_column"].tolist() == [1, 0, 1, 0]
-    assert encoder.encode_new(frame[:1], np.array([0]), "it")[1]["strata_column"].tolist() == [1]
+    assert encoder.read_strata(frame[:1], "it").tolist() == [1]
     with pytest.raises(ValueError, match=r"'site' has strata that the fit never saw: \['new'\]"):
-        encoder.encode_new(frame.assign(site="new"), np.array([0]), "it")
+        encoder.read_strata(frame.assign(site="new"), "it")
     with pytest.raises(ValueError, match="'site' has a missing"):
-        encoder.encode_new(frame.assign(site=None), np.array([0]), "it")
+        encoder.read_strata(frame.assign(site=None), "it")
 
 
 def test_strata_in_an_array():

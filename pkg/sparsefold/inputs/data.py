@@ -15,15 +15,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..engine.designs.base import Design
-from ..engine.designs.sources import Source, as_source
+from ..engine.designs.sources import Source
 from ..engine.path.loss import Loss
-from .encoding import Encoder
+from .encoding import STRATA, Encoder, check_means
 from .family import Family
 from .rows import check_length, check_offset, check_row_groups, check_weights
-from .tables import as_frame, check_aligned, check_finite
+from .storage import Table
+from .tables import check_aligned
 from .weights import Weighting, interpret_weights
 from ..support.arrays import ByRow, Flags, Floats, Ints, Matrix, TableLike
-from ..support.options import check_choice
 
 # %% ../../../nbs/inputs/data.ipynb #7a7f6988
 @dataclass(frozen=True)
@@ -69,13 +69,20 @@ class Data:
     @cached_property
     def n_effective(self) -> float:
         """The sample size, as the family counts it."""
-        counts = self.weights if self.weighting.counted else np.sign(self.weights)
-        return self.family.effective_size(self.y, counts)
+        return self.family.effective_size(self.y, self._counts())
+
+    @cached_property
+    def n_observations(self) -> float:
+        """The number of observations that the rows stand for."""
+        return float(self._counts().sum())
+
+    def _counts(self) -> Floats:
+        return self.weights if self.weighting.counted else np.sign(self.weights)
 
     @property
     def weight_type(self) -> str:
         """How the weights were read: "counts" or "sampling"."""
-        return "counts" if self.weighting.counted else "sampling"
+        return "counts" if self.weighting.counted or self.weighting.trials else "sampling"
 
     @cached_property
     def has_design(self) -> bool:
@@ -98,22 +105,31 @@ class Data:
         return self.family.bind(self.y, self.weights, self.offset)
 
     def take(self, rows: Ints, weights: Floats | None = None) -> "Data":
-        """Return the data of `rows`, under other `weights` if given. X is not copied."""
+        """Return the data of `rows`, under other `weights` if given.
+
+        X is not copied. Its gaps take the means of these rows.
+        """
+        weights = self.weights[rows] if weights is None else weights
         return replace(
             self,
-            source=self.source.take(rows),
+            source=self.source.take(rows).imputed(weights),
             y=self.y[rows],
-            weights=self.weights[rows] if weights is None else weights,
+            weights=weights,
             offset=None if self.offset is None else self.offset[rows],
             cv_groups=None if self.cv_groups is None else self.cv_groups[rows],
             reserved={role: values[rows] for role, values in self.reserved.items()},
         )
 
+    def imputed_as(self, training: "Data") -> "Data":
+        """Return these rows with their gaps filled by the means of the `training` rows."""
+        fill = training.source.fill
+        return self if fill is None else replace(self, source=self.source.filled(fill))
+
     def weighted_rows(self) -> "Data":
         """Return the data without the rows whose weight is zero."""
         return self if self.weights.all() else self.take(np.flatnonzero(self.weights))
 
-# %% ../../../nbs/inputs/data.ipynb #fb7468c4
+# %% ../../../nbs/inputs/data.ipynb #cc2a68df
 _RESCALE = "holds numbers too large or too small to be squared. Change its units."
 
 
@@ -121,34 +137,39 @@ def _too_extreme(sizes: Floats) -> Flags:
     return (np.abs(sizes) > 1e140) | ((np.abs(sizes) < 1e-140) & (sizes != 0))
 
 
-def _encode(
-    X: TableLike, reserved: Mapping[str, Hashable] | None
-) -> tuple[Source, dict[str, Floats], Encoder]:
-    frame = as_frame(X)
-    X = X if frame is None else frame
-    encoder = Encoder(X, reserved)
-    matrix, aside = encoder.encode(X)
-    return as_source(matrix), aside, encoder
-
-
 def _check_numbers(source: Source, weights: Floats, encoder: Encoder) -> None:
     # The means, which the fit needs anyway, nearly always show that all is well.
     with np.errstate(all="ignore"):
         means = source.witnesses(weights)
-    if np.isfinite(means).all() and not _too_extreme(np.outer([1, len(weights)], means)).any():
-        return
-    extreme = _too_extreme(check_finite(source.matrix(), encoder.names))
-    if extreme.any():
-        raise ValueError(f"X's column {encoder.names[extreme.argmax()]!r} {_RESCALE}")
+        doubtful = ~np.isfinite(means) | _too_extreme(means) | _too_extreme(len(weights) * means)
+        if not doubtful.any():
+            return
+        check_means(source, means, encoder.names)
+        columns = np.flatnonzero(doubtful)
+        sums = np.ones(len(weights)) @ source.matrix(columns)
+    if len(extreme := columns[_too_extreme(sums) | np.isnan(sums)]):
+        raise ValueError(f"X's column {encoder.names[extreme[0]]!r} {_RESCALE}")
 
 
-def check_predictors(X: TableLike) -> tuple[Source, Encoder]:
-    """Check and encode `X`."""
-    source, _, encoder = _encode(X, None)
-    _check_numbers(source, np.ones(source.shape[0]), encoder)
+def _encode(
+    X: TableLike, reserved: Mapping[str, Hashable] | None, missing: str
+) -> tuple[Source, dict[str, np.ndarray], Encoder]:
+    table = Table(X)
+    encoder = Encoder(table, reserved, missing)
+    return *encoder.read(table), encoder
+
+
+def check_predictors(X: TableLike, missing: str = "raise") -> tuple[Source, Encoder]:
+    """Check and encode `X`. A source has been checked, and its columns have no names."""
+    if isinstance(X, Source):
+        return X, Encoder(np.zeros((1, X.shape[1])))
+    source, _, encoder = _encode(X, None, missing)
+    weights = np.ones(source.shape[0])
+    source = source.imputed(weights)
+    _check_numbers(source, weights, encoder)
     return source, encoder
 
-
+# %% ../../../nbs/inputs/data.ipynb #fb7468c4
 def check_data(
     X: TableLike,
     y: ArrayLike | None,
@@ -162,26 +183,31 @@ def check_data(
     reserved: Mapping[str, Hashable] | None = None,
 ) -> Data:
     """Check the arguments of a fit, raising `ValueError` or `TypeError` on bad input."""
-    check_choice("missing", missing, ["raise"])
     if y is None:
         raise ValueError("A fit requires y to be passed, but the target y is None.")
     check_aligned(X, y=y, sample_weight=sample_weight, offset=offset, cv_groups=cv_groups)
-    source, aside, encoder = _encode(X, reserved)
+    source, aside, encoder = _encode(X, reserved, missing)
     n_rows = source.shape[0]
     response, classes = family.encode(y)
     if _too_extreme(np.abs(response).max(initial=0)):
         raise ValueError(f"y {_RESCALE}")
+    check_length("y", response, n_rows)
+    if STRATA in aside:
+        response = family.stratified(response, aside[STRATA])
     weights = check_weights(sample_weight, n_rows)
-    family.check_support(check_length("y", response, n_rows)[weights > 0], classes, "the data")
-    offset = check_offset(offset, aside, n_rows)
+    family.check_support(response[weights > 0], classes, "the data")
+    offset = check_offset(offset, aside, n_rows, getattr(family, "several_outputs", False))
     if offset is not None:
         family.check_offset(response[weights > 0], offset[weights > 0])
     row_groups = check_row_groups(cv_groups, n_rows)
     with np.errstate(all="ignore"):  # X is checked next, under the final weights
+        source = source.imputed(weights / weights.max())
         weights, weighting = interpret_weights(
             weights, weight_type, source, response, aside.values()
         )
     _check_numbers(source, weights, encoder)
+    if encoder.imputes:
+        encoder.learn_means(source, weights)
     return Data(
         source, response, weights, offset, row_groups, aside, classes, family, encoder, weighting
     )
@@ -190,9 +216,14 @@ def check_data(
 class NewRows(NamedTuple):
     """The checked arguments of a prediction. The offset is zero if there is none."""
 
-    matrix: Matrix
+    source: Source
     offset: Floats
     reserved: dict[str, Floats]
+
+    @property
+    def matrix(self) -> Matrix:
+        """The values of the columns."""
+        return self.source.matrix()
 
 
 def check_new_data(
@@ -202,11 +233,12 @@ def check_new_data(
     needs_offset: bool,
     owner: str,
     used: Ints,
+    several_outputs: bool = False,
 ) -> NewRows:
     """Check the arguments of a prediction that needs only the encoded columns `used`."""
     check_aligned(X, offset=offset)
-    matrix, aside = encoder.encode_new(X, used, owner)
-    checked = check_offset(offset, aside, matrix.shape[0])
+    source, aside = encoder.read_new(X, used, owner)
+    checked = check_offset(offset, aside, source.shape[0], several_outputs)
     if checked is None and needs_offset:
         raise ValueError(f"{owner} was fitted with an offset, so it needs offset= to predict.")
-    return NewRows(matrix, np.zeros(matrix.shape[0]) if checked is None else checked, aside)
+    return NewRows(source, np.zeros(source.shape[0]) if checked is None else checked, aside)

@@ -73,12 +73,17 @@ def check_weights(sample_weight: ByRow, n_rows: int) -> Floats:
     return weights
 
 
-def check_offset(offset: ByRow, reserved: dict[str, Floats], n_rows: int) -> Floats | None:
-    """Return the offset, from the argument or from the reserved column."""
+def check_offset(
+    offset: ByRow, reserved: dict[str, Floats], n_rows: int, several_outputs: bool = False
+) -> Floats | None:
+    """Return the offset, from the argument or the reserved column; perhaps one for each output."""
     if offset is None:
         return reserved.get("offset_column")
     if "offset_column" in reserved:
         raise ValueError("Give either offset or offset_column, not both.")
+    if several_outputs and np.ndim(offset) == 2 and np.shape(offset)[1] > 1:
+        columns = [check_vector("offset", column) for column in np.asanyarray(offset).T]
+        return check_length("offset", np.column_stack(columns), n_rows)
     return check_length("offset", check_vector("offset", offset), n_rows)
 
 

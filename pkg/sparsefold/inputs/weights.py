@@ -20,12 +20,18 @@ from ..support.options import check_choice
 _EXPECTED_COPIES = 3.0
 
 
-def row_codes(*blocks: Matrix) -> Ints:
+def row_codes(*blocks: Matrix | Source) -> Ints:
     """Number the distinct rows of blocks of columns, by way of a random projection."""
     rng = np.random.default_rng(0)
-    projected = sum(block @ rng.uniform(1, 2, block.shape[1]) for block in blocks)
+    projected = sum(_times(block, rng.uniform(1, 2, block.shape[1])) for block in blocks)
     rounded = np.round(projected / (np.abs(projected).max() or 1), 13)
     return pd.factorize(rounded, use_na_sentinel=False)[0]
+
+
+def _times(block: Matrix | Source, vector: Floats) -> Floats:
+    if isinstance(block, Source):
+        return block.product(np.arange(len(vector)), vector)
+    return block @ vector
 
 
 def _equal_pairs(codes: Ints) -> float:
@@ -35,7 +41,7 @@ def _equal_pairs(codes: Ints) -> float:
 
 def is_table(source: Source, y: Floats, reserved: Iterable[Floats]) -> bool:
     """Return whether the rows look like the cells of a cross-classification."""
-    patterns = row_codes(source.matrix(), *(column[:, None] for column in reserved))
+    patterns = row_codes(source, *(column[:, None] for column in reserved))
     responses = row_codes(y.reshape(len(y), -1))
     if not (patterns.any() and responses.any()):
         return False
@@ -59,10 +65,16 @@ class Weighting(NamedTuple):
     counted: bool = True
     divisible: bool = False
     guessed: bool = False  # to be a resample
+    trials: bool = False  # of which y is the share that succeeded
 
 
 def interpret_weights(
-    weights: Floats, weight_type: object, source: Source, y: Floats, reserved: Iterable[Floats] = ()
+    weights: Floats,
+    weight_type: object,
+    source: Source,
+    y: Floats,
+    reserved: Iterable[Floats] = (),
+    trials: bool = False,
 ) -> tuple[Floats, Weighting]:
     """Return the weights on the scale that their meaning gives them, and that meaning."""
     kind = check_choice("weight_type", weight_type, ("auto", "counts", "sampling"))
@@ -74,6 +86,8 @@ def interpret_weights(
             f"weight_type='counts' needs whole numbers, but sample_weight is "
             f"{weights[np.argmin(whole)]:g} in row {np.argmin(whole)}. Use 'sampling'."
         )
+    if trials and kind != "sampling" and whole.all():
+        return weights, Weighting(counted=False, trials=True)
     undecided = kind == "auto" and whole.all() and np.ptp(weights) > 0
     if kind == "counts" or (undecided and is_table(source, y, reserved)):
         return weights, Weighting(divisible=True)
