@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
+from ..engine.designs.base import Panel
 from ..engine.path.loss import Loss
 from .rows import check_vector, one_column
 from ..support.arrays import Floats, Ints
@@ -29,12 +30,19 @@ class Family(BaseEstimator, ABC):
         Whether the response cannot be negative.
     has_log_odds : bool
         Whether the linear predictor is the log odds of the second of two classes.
+    several_outputs : bool
+        Whether a row has several linear predictors, and so may have as many offsets.
+    couples_rows : bool
+        Whether the loss compares rows with each other, as survival times are, and so is not a sum
+        of their own deviances.
     """
 
     name: ClassVar[str]
     classifies: ClassVar[bool] = False
     positive: ClassVar[bool] = False
     has_log_odds: ClassVar[bool] = False
+    several_outputs: ClassVar[bool] = False
+    couples_rows: ClassVar[bool] = False
 
     def encode(self, y: ArrayLike) -> tuple[Floats, np.ndarray | None]:
         """Check the response and return it as numbers, with its class labels if it has any."""
@@ -43,6 +51,10 @@ class Family(BaseEstimator, ABC):
     def decode(self, y: Floats, classes: np.ndarray | None) -> np.ndarray:
         """Return an encoded response as the user gave it."""
         return y if classes is None else classes[y.astype(int)]
+
+    def stratified(self, y: Floats, codes: np.ndarray) -> Floats:
+        """Return an encoded response whose rows are compared only within the strata `codes`."""
+        raise ValueError("strata_column is only for survival times.")
 
     def check_support(self, y: Floats, classes: np.ndarray | None, rows: str) -> None:
         """Raise an error if no finite intercept fits `y`, which `rows` describes."""
@@ -70,9 +82,24 @@ class Family(BaseEstimator, ABC):
     def held_out_error(self, y: Floats, weights: Floats, eta: Floats) -> Floats:
         """Return the mean deviance of each fit; the last axis of `eta` runs over the fits."""
 
+    def score_residuals(self, loss: Loss, panel: Panel, eta: Floats) -> Floats:
+        """Return each row's independent part of the gradient in the panel's coefficients."""
+        return (panel.rows * loss.score(eta).reshape(panel.n_outputs, -1)[panel.outputs]).T
+
     def strata(self, y: Floats) -> Ints:
         """Return labellings of the rows, a column each, whose labels every fold should have."""
         return y.reshape(len(y), -1).astype(int) if self.classifies else np.empty((len(y), 0), int)
+
+    def fold_labels(self, y: Floats) -> Ints | None:
+        """Return a label for each row, if every fold should have the same shares of them."""
+        return y.astype(int) if self.classifies and y.ndim == 1 else None
+
+    def fold_limits(self, y: Floats, classes: np.ndarray | None) -> dict[str, int]:
+        """Return numbers of folds that `y` cannot exceed, by the words that say why."""
+        if classes is None or (labels := self.fold_labels(y)) is None:
+            return {}
+        sizes = zip(classes.tolist(), np.bincount(labels).tolist(), strict=False)
+        return {f"class {label!r} has {size} sample(s)": size for label, size in sizes}
 
     def effective_size(self, y: Floats, counts: Floats) -> float:
         """Return the n of an information criterion, given how many observations each row is."""

@@ -87,15 +87,13 @@ def _spread(held: Flags, fold_of: Ints, count: int, rng: np.random.Generator) ->
     return fold_of
 
 # %% ../../../nbs/tuning/folds.ipynb #0899460d
-def _feasible_count(count: int, data: Data, strata: Ints) -> int:
+def _feasible_count(count: int, data: Data) -> int:
     if data.cv_groups is None:
-        limits = {f"X has {len(strata)} sample(s)": len(strata)}
+        limits = {f"X has {len(data.y)} sample(s)": len(data.y)}
     else:
         n_labels = len(np.unique(data.cv_groups))
         limits = {f"cv_groups has {n_labels} label(s)": n_labels}
-    if data.classes is not None and data.y.ndim == 1:
-        for label, size in zip(data.classes.tolist(), np.bincount(strata[:, 0]), strict=False):
-            limits[f"class {label!r} has {size} sample(s)"] = size
+    limits |= data.family.fold_limits(data.y, data.classes)
     cause, available = min(limits.items(), key=lambda limit: limit[1])
     if available < 2:
         raise ValueError(
@@ -106,17 +104,24 @@ def _feasible_count(count: int, data: Data, strata: Ints) -> int:
     return min(count, available)
 
 
+def _shuffle(count: int, data: Data, seed: Seed) -> list[tuple[Ints, Ints]]:
+    labels, groups = data.family.fold_labels(data.y), data.cv_groups
+    if labels is None:
+        kind = splitters.KFold if groups is None else splitters.GroupKFold
+    else:
+        kind = splitters.StratifiedKFold if groups is None else splitters.StratifiedGroupKFold
+    with warnings.catch_warnings():  # a fold need not have a censored row
+        warnings.filterwarnings("ignore", "The least populated class")
+        return list(kind(count, shuffle=True, random_state=seed).split(data.y, labels, groups))
+
+
 def _split_by_count(count: int, data: Data, seed: Seed) -> list[tuple[Ints, Ints]]:
     """Split rows that all have positive weight."""
     strata, groups = data.family.strata(data.y), data.cv_groups
-    count = _feasible_count(count, data, strata)
-    if data.classes is not None and data.y.ndim == 1:
-        kind = splitters.StratifiedKFold if groups is None else splitters.StratifiedGroupKFold
-    else:
-        kind = splitters.KFold if groups is None else splitters.GroupKFold
+    count = _feasible_count(count, data)
     if isinstance(seed, np.random.Generator):
         seed = int(seed.integers(2**32))
-    splits = list(kind(count, shuffle=True, random_state=seed).split(data.y, data.y, groups))
+    splits = _shuffle(count, data, seed)
     if not strata.size:
         return splits
     units = np.arange(len(strata)) if groups is None else pd.factorize(groups)[0]
@@ -166,8 +171,9 @@ def _split_rows(cv: Splits, data: Data, seed: Seed) -> Iterable[tuple[Ints, Ints
     if not hasattr(cv, "get_n_splits"):
         raise TypeError(f"cv must be a count, a splitter or a list of splits; got {cv!r}.")
     X = data.y if isinstance(cv, _BLIND_TO_POSITIONS) else data.source.matrix()
+    y = data.y if (labels := data.family.fold_labels(data.y)) is None else labels
     try:
-        return list(cv.split(X, data.y, data.cv_groups))  # type: ignore[call-arg, arg-type]
+        return list(cv.split(X, y, data.cv_groups))  # type: ignore[call-arg, arg-type]
     except ValueError as error:
         if data.cv_groups is None and "groups" in str(error):
             raise ValueError(f"cv={cv!r} needs a label for each row: pass cv_groups.") from error

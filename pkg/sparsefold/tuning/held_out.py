@@ -13,16 +13,36 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 from sklearn.utils import _safe_indexing
 from sklearn.utils.metaestimators import available_if
 
+from ..families.survival.concordance import concordance
 from ..inputs.data import Data, check_new_data
 from ..inputs.family import Family
 from ..support.arrays import Floats, Ints, Matrix, TableLike, as_dense
 from ..support.options import check_choice
 from .candidates import Predictor
 from .folds import Fold
+
+# %% ../../../nbs/tuning/held_out.ipynb #f28b0e0d
+class _AddedDeviance:
+    def __init__(self, train: Data, test: Data) -> None:
+        self.train, self.train_loss = train, train.loss()
+        self.all_loss = train.family.bind(
+            np.r_[train.y, test.y], np.r_[train.weights, test.weights]
+        )
+        self.ratio = train.weights.sum() / test.weights.sum()
+
+    def __call__(self, fits: Predictor, held_out: Floats) -> Floats:
+        """Return each fit's error, given its linear predictors of the held-out rows."""
+        train, errors = self.train, []
+        trained = fits.predict(train.source.matrix(fits.columns), train.reserved)
+        offset = 0.0 if train.offset is None else train.offset
+        for own, new in zip(trained.T, held_out.T, strict=True):
+            on_all = self.all_loss.value(np.concatenate([own + offset, new]))
+            errors.append(2 * (on_all + self.ratio * (on_all - self.train_loss.value(own))))
+        return np.array(errors)
 
 # %% ../../../nbs/tuning/held_out.ipynb #76fe0fce
 _RANGES_AWAY = 2
@@ -100,6 +120,11 @@ class _RegressorStandIn(RegressorMixin, _StandIn):
     pass
 
 
+class _SurvivalStandIn(_StandIn):
+    def score(self, X: TableLike, y: np.ndarray, sample_weight: Floats | None = None) -> float:
+        return concordance(y, self.predict(X), sample_weight)
+
+
 class _ClassifierStandIn(ClassifierMixin, _StandIn):
     @available_if(lambda self: self.family.has_log_odds)
     def decision_function(self, X: TableLike) -> Floats:
@@ -109,11 +134,16 @@ class _ClassifierStandIn(ClassifierMixin, _StandIn):
         return self.family.probabilities(self.linear(X))
 
 
-def check_scoring(scoring: Scoring) -> Callable[..., float] | None:
-    """Return the scikit-learn scorer that `scoring` names or is; None stays None."""
+def check_scoring(scoring: Scoring, family: Family | None = None) -> Callable[..., float] | None:
+    """Return the scorer that `scoring` names or is, which must suit `family`; None stays None."""
     if scoring is None or callable(scoring):
         return scoring
-    return get_scorer(check_choice("scoring", scoring, get_scorer_names()))
+    if family is None:
+        names = ["concordance", *get_scorer_names()]
+    else:
+        names = ["concordance"] if family.couples_rows else get_scorer_names()
+    name = check_choice("scoring", scoring, names)
+    return make_scorer(concordance) if name == "concordance" else get_scorer(name)
 
 
 def score_rows(
@@ -144,6 +174,7 @@ class HeldOut:
         self.train, self.test = fold.training(data), fold.held_out(data)
         self.rows, self.scorer = fold.test, scorer
         self.weighting = {"sample_weight": fold.test_weights} if (data.weights != 1).any() else {}
+        self.added = _AddedDeviance(self.train, self.test) if data.family.couples_rows else None
         self.X = None
         if scorer is not None and not hasattr(scorer, "set_score_request"):
             self.X = _safe_indexing(sparse.csr_array(X) if sparse.issparse(X) else X, fold.test)
@@ -155,9 +186,12 @@ class HeldOut:
         spoilt = np.zeros(len(errors), bool)
         wild = ""
         tamed = _Tamed(fits, *_wild_columns(self.train, X, fits.columns))
-        if len(tamed.places) and self.train.n_effective >= _FEWEST_FOR_A_RANGE:
+        if len(tamed.places) and self.train.n_observations >= _FEWEST_FOR_A_RANGE:
             tamed_eta, tamed_errors = self._deviances(tamed, X)
-            spoilt = ~(errors <= tamed_errors * (1 + _ORDINARY_ROWS / self.test.n_effective))
+            ordinary = tamed_errors if self.added is None else 1.0
+            spoilt = ~(
+                errors <= tamed_errors + ordinary * _ORDINARY_ROWS / self.test.n_observations
+            )
             eta, errors = np.where(spoilt, tamed_eta, eta), np.where(spoilt, tamed_errors, errors)
             wild = self._describe(tamed, X)
         if self.scorer is not None:
@@ -172,7 +206,9 @@ class HeldOut:
     def _deviances(self, fits: Predictor, X: Matrix) -> tuple[Floats, Floats]:
         test = self.test
         eta = fits.predict(X, test.reserved)
-        eta = eta if test.offset is None else (eta.T + test.offset).T
+        eta = eta if test.offset is None else (eta.T + test.offset.T).T
+        if self.added is not None:
+            return eta, self.added(fits, eta)
         return eta, test.family.held_out_error(test.y, test.weights, eta)
 
     def _describe(self, tamed: _Tamed, X: Matrix) -> str:
@@ -187,7 +223,8 @@ class HeldOut:
 
     def _score(self, scorer: Callable[..., float], fits: Predictor, i: int, eta: Floats) -> float:
         family, classes = self.test.family, self.test.classes
-        kind = _ClassifierStandIn if family.classifies else _RegressorStandIn
+        kind: type[_StandIn] = _ClassifierStandIn if family.classifies else _RegressorStandIn
+        kind = _SurvivalStandIn if family.couples_rows else kind
         if self.X is None:
             model, X = kind(np.asarray, family, classes), eta[..., i]
         else:
@@ -197,4 +234,4 @@ class HeldOut:
     def _predict_anew(self, fits: Predictor, i: int, X: TableLike) -> Floats:
         offset = None if "offset_column" in self.test.reserved else self.test.offset
         new = check_new_data(self.test.encoder, X, offset, False, "The candidate", fits.columns)
-        return (fits.predict(new.matrix, new.reserved)[..., i].T + new.offset).T
+        return (fits.predict(new.matrix, new.reserved)[..., i].T + new.offset.T).T

@@ -17,10 +17,9 @@ from ..support.arrays import Floats
 # %% ../../../nbs/tuning/sandwich.ipynb #760025e8
 def gradient_parts(data: Data, panel: Panel, eta: Floats) -> Floats:
     """Return the matrix U, a row for each independent part of the gradient, with V = U'U."""
-    scores = data.loss().score(eta).reshape(panel.n_outputs, -1)
-    parts = (panel.rows * scores[panel.outputs]).T
+    parts = data.family.score_residuals(data.loss(), panel, eta)
     parts -= np.outer(data.weights / data.weights.sum(), parts.sum(axis=0))
-    n_parts = data.n_effective
+    n_parts = data.n_observations
     if data.cv_groups is not None:
         labels, cluster = np.unique(data.cv_groups, return_inverse=True)
         if (n_parts := len(labels)) < 2:
@@ -40,16 +39,21 @@ def sandwich(data: Data, panel: Panel, eta: Floats) -> Floats:
     influence = np.linalg.solve(
         information(data.loss(), panel, eta), gradient_parts(data, panel, eta).T
     )
-    n = data.n_effective
+    n = data.n_observations
     return influence @ influence.T * (n - 1) / max(n - len(influence) / panel.n_outputs, 1)
 
 # %% ../../../nbs/tuning/sandwich.ipynb #f7d42d33
 def design_effects(data: Data, panel: Panel, eta: Floats, dispersion: float) -> Floats:
     """Return each column's design effect, judged by the residuals of the fit `eta`."""
-    curvature = data.loss().curvature(eta).reshape(panel.n_outputs, -1)[panel.outputs]
+    loss = data.loss()
+    curvature = loss.curvature(eta).reshape(panel.n_outputs, -1)[panel.outputs]
     means = (curvature * panel.rows).sum(axis=1) / curvature.sum(axis=1)
     is_intercept = np.ptp(panel.rows, axis=1) == 0
-    centred = panel.rows - np.where(is_intercept, 0, means)[:, None]
-    variances = (gradient_parts(data, panel._replace(rows=centred), eta) ** 2).sum(axis=0)
-    assumed = dispersion * (curvature * centred**2).sum(axis=1) / data.n_effective
+    centred = panel._replace(rows=panel.rows - np.where(is_intercept, 0, means)[:, None])
+    variances = (gradient_parts(data, centred, eta) ** 2).sum(axis=0)
+    if data.family.couples_rows:
+        diagonal = loss.hessian(eta, centred).diagonal()
+    else:
+        diagonal = (curvature * centred.rows**2).sum(axis=1)
+    assumed = dispersion * diagonal / data.n_observations
     return np.divide(variances, assumed, out=np.ones(len(assumed)), where=assumed > 0)
