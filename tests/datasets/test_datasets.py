@@ -26,6 +26,7 @@ LINEAR = [
         ("nmes", (4406, 13), 9, {"visits", "ovisits", "hospital", "emergency"}),
         ("insurance", (64, 4), 3, {"Claims", "Holders"}),
         ("coal_miners", (18282, 1), 0, {"Freq"}),
+        ("heart", (172, 4), 0, {"id", "start", "stop", "event"}),
     ],
 )
 def test_loaders_are_clean(name, shape, factors, left_out):
@@ -33,7 +34,7 @@ def test_loaders_are_clean(name, shape, factors, left_out):
     assert X.shape == shape and X.index.equals(y.index)
     assert (X.dtypes == "category").sum() == factors
     assert left_out.isdisjoint(X.columns)
-    assert X.notna().all(axis=None) and np.isfinite(y.to_numpy()).all()
+    assert X.notna().all(axis=None) and np.isfinite(y.to_numpy(float)).all()
 
 
 def test_other_targets():
@@ -42,6 +43,13 @@ def test_other_targets():
     assert care.shape == (4406, 3) and care.isin([0, 1]).all(axis=None)
     _, cells, counts = datasets.load_coal_miners(return_counts=True)
     assert (counts @ cells).equals(datasets.load_coal_miners()[1].sum())
+
+
+def test_the_liver_patients_keep_their_gaps():
+    X, y = datasets.load_pbc()
+    assert X.shape == (418, 17) and y["event"].sum() == 161
+    assert X["trt"].isna().sum() == 106 and X["edema"].notna().all()
+    assert X[X["trt"].isna()].isna().all().sum() == 9
 
 
 def test_leukemia_says_how_to_get_its_file(tmp_path):

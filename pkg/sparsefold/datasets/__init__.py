@@ -3,10 +3,12 @@
 from .real import (
     load_birthwt,
     load_coal_miners,
+    load_heart,
     load_insurance,
     load_leukemia,
     load_meats,
     load_nmes,
+    load_pbc,
     load_permeability,
     load_wage,
 )
@@ -22,10 +24,12 @@ from .simulated import (
 __all__ = [
     "load_birthwt",
     "load_coal_miners",
+    "load_heart",
     "load_insurance",
     "load_leukemia",
     "load_meats",
     "load_nmes",
+    "load_pbc",
     "load_permeability",
     "load_wage",
     "make_binary_covariates",
