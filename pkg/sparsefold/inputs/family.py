@@ -54,7 +54,7 @@ class Family(BaseEstimator, ABC):
 
     def stratified(self, y: Floats, codes: np.ndarray) -> Floats:
         """Return an encoded response whose rows are compared only within the strata `codes`."""
-        raise ValueError("strata_column is only for survival times.")
+        return y
 
     def check_support(self, y: Floats, classes: np.ndarray | None, rows: str) -> None:
         """Raise an error if no finite intercept fits `y`, which `rows` describes."""
