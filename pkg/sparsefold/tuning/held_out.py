@@ -171,7 +171,8 @@ class HeldOut:
     def __init__(
         self, data: Data, fold: Fold, scorer: Callable[..., float] | None, X: TableLike
     ) -> None:
-        self.train, self.test = fold.training(data), fold.held_out(data)
+        self.train = fold.training(data)
+        self.test = fold.held_out(data).imputed_as(self.train)
         self.rows, self.scorer = fold.test, scorer
         self.weighting = {"sample_weight": fold.test_weights} if (data.weights != 1).any() else {}
         self.added = _AddedDeviance(self.train, self.test) if data.family.couples_rows else None
