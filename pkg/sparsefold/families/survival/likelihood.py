@@ -150,7 +150,9 @@ class PartialLikelihood(Loss):
 
     def _differences(self, sizes: Sizes, columns: Floats, scales: Floats) -> tuple[Floats, Floats]:
         means, out = np.zeros((self.n_nodes, _LANES)), np.empty((len(scales), len(columns)))
-        _fill_differences(self.sets, sizes, np.require(columns, float, "CW"), scales, means, out)
+        _fill_differences(
+            self.sets, sizes, np.require(columns, float, ["C", "W"]), scales, means, out
+        )
         return out, means
 
     def hessian_root(self, eta: Floats, panel: Panel) -> Floats:

@@ -130,4 +130,4 @@ def decode_times(y: Floats) -> np.ndarray:
         fields["start"] = start
     if stratum.any():
         fields["stratum"] = stratum.astype(int)
-    return np.asarray(np.rec.fromarrays(list(fields.values()), names=list(fields)))
+    return np.asarray(pd.DataFrame(fields).to_records(index=False))
