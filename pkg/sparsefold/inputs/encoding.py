@@ -13,8 +13,10 @@ from numbers import Integral
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from ..engine.designs.sources import Source
+from ..engine.designs.basis import starts_of
+from ..engine.designs.sources import Source, as_source
 from .misreads import check_row_numbers, check_text
 from .storage import Factor, Table, store
 from sparsefold.inputs.tables import (
@@ -229,11 +231,27 @@ def _read_factor(layout: Layout, table: Table, place: int, j: int) -> Factor:
         name = layout.input_names[j]
         raise ValueError(f"X's column {name!r} has a missing (NaN) value. {IMPUTE}")
     codes = _recoded(table, place, levels, layout.declared[j])
-    if len(gaps) and MISSING_LEVEL not in levels and layout.means is not None:
-        return Factor(codes, len(levels), gaps, layout.means[layout.columns_of(j)])
-    if len(gaps):
+    if len(gaps) and MISSING_LEVEL in levels:
         codes[gaps] = levels.index(MISSING_LEVEL)
     return Factor(codes, len(levels))
+
+
+def _with_averages(
+    layout: Layout, source: Source, table: Table, inputs: Ints, means: Floats
+) -> Source:
+    """Give the levels' `means` to the gaps of factors that have no level for them."""
+    owners = inputs.searchsorted(layout.source[np.isin(layout.source, inputs)])
+    gaps = [
+        np.flatnonzero(table.factor(place)[0] < 0)
+        if MISSING_LEVEL not in layout.levels.get(j, [MISSING_LEVEL])
+        else np.empty(0, np.int64)
+        for place, j in enumerate(inputs.tolist())
+    ]
+    if not any(map(len, gaps)):
+        return source
+    counts = np.array([*map(len, gaps)])[owners]
+    parts = means.repeat(counts), np.concatenate([gaps[k] for k in owners]), starts_of(counts)
+    return as_source(source.matrix() + sparse.csc_array(parts, source.shape))
 
 
 def _coded_gaps(layout: Layout, table: Table, places: Ints, inputs: Ints, allowed: bool) -> Flags:
@@ -342,7 +360,9 @@ class Encoder(Layout):
         aside = {r: _read_reserved(self, table, len(inputs) + k, r) for k, r in enumerate(roles)}
         encoded = np.flatnonzero(np.isin(self.source, inputs))
         source = self._store(table, np.arange(len(inputs)), inputs)
-        source = source.filled(None if self.means is None else self.means[encoded])
+        if self.means is not None:
+            means = self.means[encoded]
+            source = _with_averages(self, source.filled(means), table, inputs, means)
         source = source.select(encoded.searchsorted(used))
         check_means(source, source.witnesses(np.ones(source.shape[0])), self.names[used])
         return source, aside

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ..engine.designs.coded import MOST_DENSE_INDICATORS, CodedSource, numbers_first
 from ..engine.designs.gaps import with_gaps
 from ..engine.designs.sources import Source, as_source
 from sparsefold.inputs.tables import (
@@ -24,6 +25,7 @@ from sparsefold.inputs.tables import (
     take_columns,
 )
 from ..support.arrays import Flags, Floats, Ints, Matrix, TableLike, as_dense
+from ..support.fast_paths import pays
 
 # %% ../../../nbs/inputs/storage.ipynb #66ca85bb
 class Table:
@@ -70,27 +72,42 @@ class Table:
         is_gap = (X.data == MISSING_CALL) & coded.repeat(np.diff(X.indptr))
         return sparse.csc_array((np.where(is_gap, np.nan, X.data), X.indices, X.indptr), X.shape)
 
-# %% ../../../nbs/inputs/storage.ipynb #d4b8a457
+# %% ../../../nbs/inputs/storage.ipynb #2661f779
 class Factor(NamedTuple):
-    """Each row's level, of `n_levels`. The rows `gaps` have none, and get the `average` row."""
+    """Each row's level, of `n_levels`."""
 
     codes: Ints
     n_levels: int
-    gaps: Ints = np.empty(0, np.int64)
-    average: Floats = np.empty(0)
 
-    def indicators(self) -> Matrix:
-        """Return a sparse column for each level."""
-        rows = np.flatnonzero(self.codes >= 0)
-        columns = np.r_[self.codes[rows], np.tile(np.arange(self.n_levels), len(self.gaps))]
-        values = np.r_[np.ones(len(rows)), np.tile(self.average, len(self.gaps))]
-        rows = np.r_[rows, self.gaps.repeat(self.n_levels)]
-        return sparse.csc_array((values, (rows, columns)), (len(self.codes), self.n_levels))
+# %% ../../../nbs/inputs/storage.ipynb #f1510e83
+_LEAST_LEVELS = 4  # of the average factor, for codes to be quicker than floats
+
+
+def _keeps_codes(n_rows: int, factors: list[Factor], is_level: Flags) -> bool:
+    n_levels = int(is_level.sum())
+    many = n_levels >= _LEAST_LEVELS * len(factors) and 2 * n_levels >= len(is_level)
+    large = n_rows * n_levels > MOST_DENSE_INDICATORS
+    return large or (many and pays("factor_codes", n_rows * n_levels))
+
+
+def _as_codes(numbers: Source, factors: list[Factor], is_level: Flags) -> Source:
+    codes, first = np.empty((numbers.shape[0], len(factors)), np.int32), numbers.shape[1]
+    for f, factor in enumerate(factors):
+        codes[:, f] = np.where(factor.codes < 0, len(is_level), first + factor.codes)
+        first += factor.n_levels
+    return CodedSource(numbers, codes, numbers_first(is_level))
+
+
+def _as_indicators(numbers: Floats, factors: list[Factor], is_level: Flags) -> Floats:
+    X, rows = np.zeros((len(numbers), len(is_level)), order="F"), np.arange(len(numbers))
+    X[:, ~is_level] = numbers
+    levels = np.flatnonzero(is_level)
+    for codes, n_levels in factors:
+        X[rows, levels[codes]] = codes >= 0
+        levels = levels[n_levels:]
+    return X
 
 # %% ../../../nbs/inputs/storage.ipynb #0fbc596c
-_MOST_DENSE_INDICATORS = 50_000_000  # entries: 400 MB
-
-
 def store(
     table: Table, places: Ints, coded: Flags, factors: list[Factor], is_level: Flags, gaps: bool
 ) -> Source:
@@ -98,24 +115,9 @@ def store(
 
     `is_level` flags the factors' columns in the result. If `gaps`, it can fill what is missing.
     """
-    X = table.numbers(places, coded)
-    if factors:
-        X = _with_indicators(X, factors, is_level)
-    return with_gaps(X) if gaps else as_source(X)
-
-
-def _with_indicators(numbers: Matrix, factors: list[Factor], is_level: Flags) -> Matrix:
-    n_rows, levels = numbers.shape[0], np.flatnonzero(is_level)
-    if n_rows * len(levels) > _MOST_DENSE_INDICATORS:
-        parts = [sparse.csc_array(numbers), *(factor.indicators() for factor in factors)]
-        order = np.argsort(np.r_[np.flatnonzero(~is_level), levels])
-        return sparse.hstack(parts, format="csc")[:, order]
-    X, first = np.zeros((n_rows, len(is_level)), order="F"), 0
-    X[:, ~is_level] = as_dense(numbers)
-    for codes, n_levels, gaps, average in factors:
-        own = X[:, levels[first] : levels[first] + n_levels]
-        own[np.arange(n_rows), codes] = codes >= 0
-        if len(gaps):
-            own[gaps] = average
-        first += n_levels
-    return X
+    X, as_stored = table.numbers(places, coded), with_gaps if gaps else as_source
+    if not factors:
+        return as_stored(X)
+    if _keeps_codes(X.shape[0], factors, is_level):
+        return _as_codes(as_stored(np.ascontiguousarray(as_dense(X))), factors, is_level)
+    return as_stored(_as_indicators(as_dense(X), factors, is_level))

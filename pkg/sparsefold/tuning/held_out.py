@@ -22,7 +22,7 @@ from ..inputs.data import Data, check_new_data
 from ..inputs.family import Family
 from ..support.arrays import Floats, Ints, Matrix, TableLike, as_dense
 from ..support.options import check_choice
-from .candidates import Predictor
+from .candidates import Predictor, predict_from
 from .folds import Fold
 
 # %% ../../../nbs/tuning/held_out.ipynb #f28b0e0d
@@ -37,7 +37,7 @@ class _AddedDeviance:
     def __call__(self, fits: Predictor, held_out: Floats) -> Floats:
         """Return each fit's error, given its linear predictors of the held-out rows."""
         train, errors = self.train, []
-        trained = fits.predict(train.source.matrix(fits.columns), train.reserved)
+        trained = predict_from(fits, train.source, train.reserved)
         offset = 0.0 if train.offset is None else train.offset
         for own, new in zip(trained.T, held_out.T, strict=True):
             on_all = self.all_loss.value(np.concatenate([own + offset, new]))
@@ -61,9 +61,11 @@ def _ranges_away(values: Floats, limits: Floats) -> Floats:
         return np.maximum(low - values, values - high) / (high - low)
 
 
-def _wild_columns(train: Data, X: Matrix, columns: Ints) -> tuple[Ints, Floats]:
+def _wild_columns(train: Data, test: Data, columns: Ints) -> tuple[Ints, Floats]:
     """Return the places of the wild ones among the held-out `columns`, and their training range."""
-    ends = _extremes(X) if len(columns) else np.empty((2, 0))
+    ends, measured = np.zeros((2, len(columns))), test.source.measured(columns)
+    if measured.any():
+        ends[:, measured] = _extremes(test.source.matrix(columns[measured]))
     places = np.flatnonzero(((ends != 0) & (ends != 1)).any(axis=0))
     limits = ends[:, places]
     for n_rows in _SAMPLE, None:
@@ -182,19 +184,18 @@ class HeldOut:
 
     def judge(self, fits: Predictor) -> tuple[Floats, list[str]]:
         """Return each fit's error, and the wild value that was kept from deciding it, or ""."""
-        X = self.test.source.matrix(fits.columns)
-        eta, errors = self._deviances(fits, X)
+        eta, errors = self._deviances(fits)
         spoilt = np.zeros(len(errors), bool)
         wild = ""
-        tamed = _Tamed(fits, *_wild_columns(self.train, X, fits.columns))
+        tamed = _Tamed(fits, *_wild_columns(self.train, self.test, fits.columns))
         if len(tamed.places) and self.train.n_observations >= _FEWEST_FOR_A_RANGE:
-            tamed_eta, tamed_errors = self._deviances(tamed, X)
+            tamed_eta, tamed_errors = self._deviances(tamed)
             ordinary = tamed_errors if self.added is None else 1.0
             spoilt = ~(
                 errors <= tamed_errors + ordinary * _ORDINARY_ROWS / self.test.n_observations
             )
             eta, errors = np.where(spoilt, tamed_eta, eta), np.where(spoilt, tamed_errors, errors)
-            wild = self._describe(tamed, X)
+            wild = self._describe(tamed, self.test.source.matrix(fits.columns))
         if self.scorer is not None:
             # Many candidates predict these rows alike, but a function may look at others.
             scores: dict[bytes | int, float] = {}
@@ -204,9 +205,9 @@ class HeldOut:
                 errors[i] = -scores[key]
         return errors, [wild if own else "" for own in spoilt.tolist()]
 
-    def _deviances(self, fits: Predictor, X: Matrix) -> tuple[Floats, Floats]:
+    def _deviances(self, fits: Predictor) -> tuple[Floats, Floats]:
         test = self.test
-        eta = fits.predict(X, test.reserved)
+        eta = predict_from(fits, test.source, test.reserved)
         eta = eta if test.offset is None else (eta.T + test.offset.T).T
         if self.added is not None:
             return eta, self.added(fits, eta)

@@ -136,6 +136,12 @@ class MixedSource(_Parts[Source], Source):
     def witnesses(self, weights: Floats) -> Floats:
         return self._join([part.witnesses(weights) for part in self.parts])
 
+    def measured(self, columns: Ints) -> Flags:
+        flags = np.empty(len(columns), bool)
+        for part, own, within in self._split(columns):
+            flags[own] = part.measured(within)
+        return flags
+
     def gaps(self, column: int) -> Flags:
         return self.parts[self.owners[column]].gaps(self.within[column])
 

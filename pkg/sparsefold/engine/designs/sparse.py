@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from ..compiled.jit import kernel
-from .base import Design, column_scale, empty_grams
+from .base import Design, Panel, column_scale, empty_grams
 from .basis import Basis, as_sparse_matrix
 from .columns import WorkingColumns
 from ..linalg.products import sparse_parts
@@ -98,13 +98,14 @@ def _fill_block_grams(
 # %% ../../../../nbs/engine/designs/sparse.ipynb #ad4f8a08
 class _SparseColumns(WorkingColumns):
     design: SparseDesign
+    is_dense = False
 
     def __init__(self, design: SparseDesign, basis: Basis) -> None:
         super().__init__(design, basis)
         self._sparse_rows, self._means = sparse.csr_array((0, design.shape[0])), np.empty(0)
 
     def _gather(self, blocks: Ints) -> None:
-        columns = self.basis.columns_of(blocks)
+        columns = np.unique(self.basis.columns_of(blocks))
         transform = as_sparse_matrix(self.basis, blocks, self.design.shape[1])[:, columns]
         added = transform @ self.design.X[:, columns].T
         self._sparse_rows = sparse.vstack([self._sparse_rows, added], format="csr")
@@ -119,6 +120,9 @@ class _SparseColumns(WorkingColumns):
     def means(self) -> Floats:
         self.stored()
         return self._means
+
+    def panel(self) -> Panel:
+        return Panel.of(self.rows().toarray() - self.means()[:, None])
 
     def predict(self, coefs: Floats) -> Floats:
         return coefs @ self.rows() - (coefs @ self.means())[..., None]

@@ -30,7 +30,7 @@ def dense_moments(X: Floats, weights: Floats) -> Moments:
     vectors, sums = probes(weights), np.zeros((4, X.shape[1]))
     add_up = _add_up_columns if transposed else _add_up_rows
     origin = X[np.argmax(weights > 0)].copy()
-    add_up(stored, origin, weights, *vectors.T.copy(), sums)
+    add_up(stored, origin, weights, *vectors.T, sums)
     shift, squares, products = sums[0], sums[1], sums[2:].T
     with np.errstate(all="ignore"):
         projections = products - np.outer(shift, vectors.sum(axis=0))
@@ -39,7 +39,7 @@ def dense_moments(X: Floats, weights: Floats) -> Moments:
 
 def probes(weights: Floats) -> Floats:
     """Return two fixed random vectors, as columns, scaled by the roots of the row weights."""
-    return _normal_pairs(len(weights)) * np.sqrt(weights)[:, None]
+    return (_normal_pairs(len(weights)) * np.sqrt(weights)).T
 
 # %% ../../../../nbs/engine/linalg/moments.ipynb #39b32161
 _AHEAD = 768  # entries; far enough for memory to deliver them in time
@@ -47,7 +47,7 @@ _AHEAD = 768  # entries; far enough for memory to deliver them in time
 
 @lru_cache(maxsize=4)
 def _normal_pairs(n_rows: int) -> Floats:
-    return np.random.default_rng(0x7A1B5).standard_normal((n_rows, 2))
+    return np.random.default_rng(0x7A1B5).standard_normal((n_rows, 2)).T.copy()
 
 
 @compact_kernel
