@@ -19,6 +19,7 @@ _HOMES = {
     "KModesGroups": "grouping.kmodes",
     "BayesianGroups": "grouping.bayesian",
     "CorrelationGroups": "grouping.correlation",
+    "AdjacentGroups": "grouping.adjacent",
     "visa_path": "models.visa.path",
     "VisaRegressor": "models.visa.estimator",
     "FusionGroupRegressor": "models.subset.fusion",

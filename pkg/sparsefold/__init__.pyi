@@ -3,6 +3,7 @@ from . import families as families
 from . import penalties as penalties
 from . import studies as studies
 from .models.glm.path import RegularizationPath as RegularizationPath
+from .grouping.adjacent import AdjacentGroups as AdjacentGroups
 from .grouping.bayesian import BayesianGroups as BayesianGroups
 from .grouping.correlation import CorrelationGroups as CorrelationGroups
 from .grouping.hierarchical import HierarchicalGroups as HierarchicalGroups

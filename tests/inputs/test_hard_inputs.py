@@ -283,13 +283,25 @@ def test_a_failed_refit_leaves_no_stale_model(name):
     "options, message",
     [
         ({"penalty": "grouplasso"}, "'group_lasso'"),
-        ({"family": "binomial"}, "'poisson'"),
+        ({"family": "poison"}, "'poisson'"),
+        ({"family": "binomial"}, "shares from 0 to 1"),
+        ({"family": "cox"}, "SparseCox"),
+        ({"smooth": ["a", "z"]}, "'z'"),
+        ({"smooth": "all", "positive": True}, "positive"),
+        ({"missing": "drop"}, "'impute'"),
         ({"scoring": "mse"}, "'neg_mean_squared_error'"),
         ({"penalty": "group_lasso", "groups": sf.HierarchicalGroups(metric="jacard")}, "'jaccard'"),
         ({"penalty": "group_lasso", "groups": sf.KModesGroups()}, "'a'"),
         ({"penalty": "group_lasso", "groups": [0, 1]}, "groups has 2"),
         ({"penalty": "group_lasso", "groups": {"g": ["a", "z"]}}, "'z'"),
-        ({"penalty": "group_lasso", "groups": {"g": ["a"], "h": ["a"]}}, "overlap"),
+        (
+            {
+                "penalty": "group_lasso",
+                "groups": {"g": ["a", "b"], "h": ["a"]},
+                "penalty_factor": {"b": 2},
+            },
+            "differs",
+        ),
         ({"penalty": "group_lasso", "groups": 6 * [0], "penalty_factor": {"a": 2}}, "differs"),
         ({"penalty": "group_mcp", "positive": True}, "positive"),
         ({"penalty": sf.penalties.MCP(gamma=0.5)}, "gamma"),
@@ -306,7 +318,7 @@ def test_a_failed_refit_leaves_no_stale_model(name):
     ids=str,
 )
 def test_a_bad_option_is_named_before_any_fit(options, message, monkeypatch):
-    monkeypatch.delattr("sparsefold.models.alphas.PathSolver")
+    monkeypatch.delattr("sparsefold.models.glm.terms.TermSolver")
     _, X, y = setting("lasso")
     with pytest.raises((ValueError, TypeError), match=message):
         sf.SparseRegressor(**options).fit(X, y)

@@ -6,25 +6,31 @@
 __all__ = ['Estimator', 'Ranking', 'Model', 'Regressor', 'Classifier']
 
 # %% ../../../nbs/models/base.ipynb #413f41e0
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any, ClassVar, NamedTuple, Self
+from functools import partial
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..families.base import get_family
+from ..engine.inner.penalty import get_penalty
+from ..families.base import ExponentialFamily, get_family
+from ..families.gaussian import Gaussian
+from ..families.multi_gaussian import MultiGaussian, read_responses
+from ..families.poisson import Poisson
 from ..inputs.data import Data, check_data
 from ..inputs.family import Family
 from ..inputs.groups import Grouping
-from ..inputs.rows import check_weights
+from ..inputs.rows import check_length, check_weights
 from ..inputs.tables import check_aligned
 from .record import Panels, Record
+from .theta import with_estimated_family
 from ..support.arrays import ByRow, Floats, Ints, Seed, TableLike
 from ..support.options import check_choice
 from ..tuning.folds import Splits
@@ -52,8 +58,6 @@ class Estimator(BaseEstimator):
         """Forget any earlier fit, check the input, and note its columns."""
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        if self.offset_column is not None:
-            reserved["offset_column"] = self.offset_column
         data = check_data(
             X,
             y,
@@ -63,7 +67,7 @@ class Estimator(BaseEstimator):
             cv_groups=cv_groups,
             weight_type=self.weight_type,
             missing=self.missing,
-            reserved=reserved,
+            reserved=self._reserved() | reserved,
         )
         self.n_features_in_ = data.encoder.n_inputs
         self.coef_names_ = data.encoder.names
@@ -73,11 +77,20 @@ class Estimator(BaseEstimator):
             self.feature_names_in_ = data.encoder.input_names
         if data.classes is not None:
             self.classes_ = data.classes
-        return data
+        return self._estimate_family(data)
+
+    def _reserved(self) -> dict[str, Hashable]:
+        """Return the columns of X that are not predictors, by the option that names them."""
+        return {} if self.offset_column is None else {"offset_column": self.offset_column}
+
+    def _estimate_family(self, data: Data) -> Data:
+        """Return the data with a family that has no parameter left to estimate."""
+        return with_estimated_family(data)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.missing == "impute"
         return tags
 
 # %% ../../../nbs/models/base.ipynb #d2e3a954
@@ -94,12 +107,19 @@ class Ranking(NamedTuple):
         Takes data of positive weights, their columns' group codes and factors, and the number of
         candidates wanted. Yields ever longer paths: the columns that they use, and the sizes of
         their effects, a row for each fit. The caller stops when it has enough.
+    columns : ndarray or None
+        If groups overlap, the model orders copies of the columns, and these are their originals.
+        All the other members then have an entry for each copy.
+    by_column : dict
+        Further arrays with an entry for each column, which `fits` takes by name.
     """
 
     grouping: Grouping
     factors: Floats
     by_group: bool
-    fits: Callable[[Data, Ints, Floats, int], Iterator[tuple[Ints, Floats]]]
+    fits: Callable[..., Iterator[tuple[Ints, Floats]]]
+    columns: Ints | None = None
+    by_column: Mapping[str, np.ndarray] = {}
 
 # %% ../../../nbs/models/base.ipynb #6ebc0e69
 class Model(Estimator):
@@ -113,8 +133,18 @@ class Model(Estimator):
     random_state: Seed
 
     def get_family(self) -> Family:
-        """Return the family that `fit` would use."""
+        """Return the family that `fit` would use for one column, or for two classes."""
         return get_family("gaussian")
+
+    def family_for(self, y: ArrayLike | None) -> Family:
+        """Return the family that `fit` would use for this response."""
+        return self.get_family()
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. Those of a penalty, such as `penalty__gamma`, go to a copy of it."""
+        if hasattr(self, "penalty") and any(name.startswith("penalty__") for name in params):
+            params["penalty"] = clone(get_penalty(params.get("penalty", self.penalty)))
+        return super().set_params(**params)
 
     def tuned_parameters(self) -> tuple[str, ...]:
         """Return the names of the parameters that the criterion can choose."""
@@ -143,7 +173,7 @@ class Model(Estimator):
     def _store(self, record: Record) -> None:
         self.record_ = record
         self.coef_, self.intercept_ = record.coef, record.intercept
-        self.groups_ = record.schema.groups
+        self.groups_, self.family_ = record.schema.groups, record.schema.family
         self.tuning_ = record.tuning.table
 
     def _fitted_record(self) -> Record:
@@ -170,7 +200,9 @@ class Model(Estimator):
         DataFrame
             Indexed by name, with `coef`; `std_coef`, the effect of one standard deviation; `group`;
             `n_rows`, how many rows have a 1 if the column is 0/1; and `twins`, the columns that are
-            perfectly correlated with this one. For two classes, the header names the event.
+            perfectly correlated with this one. With `missing="impute"`, `n_missing` counts the
+            column's gaps. For two classes, the header names the event. Several classes or
+            responses are the first level of the index.
         """
         return self._fitted_record().summary()
 
@@ -199,6 +231,27 @@ def _score(
     return metric(y, predicted, sample_weight=check_weights(sample_weight, len(predicted)))
 
 
+def _mean_r2(
+    family: MultiGaussian, y: TableLike, predicted: Floats, sample_weight: Floats
+) -> float:
+    names, values = read_responses(y, family.gaps)
+    if len(names) != len(family.names):
+        raise ValueError(f"y has {len(names)} columns, but the fit had {len(family.names)}.")
+    if set(names) == set(family.names):
+        values = values[:, [names.index(name) for name in family.names]]
+    weights = sample_weight[:, None] * ~np.isnan(check_length("y", values, len(predicted)))
+    by_response = zip(np.nan_to_num(values.T), predicted.T, weights.T, strict=True)
+    return float(np.mean([r2_score(a, b, sample_weight=w) for a, b, w in by_response if w.any()]))
+
+
+def _deviance_explained(family: Family, y: Floats, weights: Floats, eta: Floats) -> float:
+    """Compare with predicting the mean of `y`, as scikit-learn's D² does."""
+    with np.errstate(divide="ignore"):
+        null = cast(ExponentialFamily, family).link(np.full(len(y), np.average(y, weights=weights)))
+    ours, theirs = family.held_out_error(y, weights, np.c_[eta, null.clip(-700, 700)])
+    return float(1 - ours / theirs) if np.ptp(y[weights > 0]) else float(np.isclose(ours, 0))
+
+
 class Regressor(RegressorMixin, Model):
     """A model that predicts the mean."""
 
@@ -210,8 +263,19 @@ class Regressor(RegressorMixin, Model):
     def score(
         self, X: TableLike, y: ArrayLike, sample_weight: ByRow = None, offset: ByRow = None
     ) -> float:
-        """Return the R² of the predictions."""
-        return _score(r2_score, self, X, y, sample_weight, offset)
+        """Return the share of the deviance that the predictions explain.
+
+        For the Gaussian and Poisson families this is R², and for several responses their mean R².
+        """
+        family = self._fitted_record().schema.family
+        if isinstance(family, MultiGaussian):
+            return _score(partial(_mean_r2, family), self, X, y, sample_weight, offset)
+        if type(family) in (Gaussian, Poisson):
+            return _score(r2_score, self, X, y, sample_weight, offset)
+        check_aligned(X, y=y, sample_weight=sample_weight)
+        eta = self._linear_predictor(X, offset)
+        response = check_length("y", family.encode(y)[0], len(eta))
+        return _deviance_explained(family, response, check_weights(sample_weight, len(eta)), eta)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -221,14 +285,17 @@ class Regressor(RegressorMixin, Model):
 
 
 class Classifier(ClassifierMixin, Model):
-    """A model that predicts two classes."""
+    """A model that predicts classes."""
 
     def get_family(self) -> Family:
         """Return the family that `fit` would use."""
         return get_family("binomial")
 
     def decision_function(self, X: TableLike, offset: ByRow = None) -> Floats:
-        """Return the log odds of `classes_[1]`; `offset` is needed if the fit had one."""
+        """Return the log odds of `classes_[1]`, or for more classes a linear predictor for each.
+
+        `offset` is needed if the fit had one.
+        """
         return self._linear_predictor(X, offset)
 
     def predict_proba(self, X: TableLike, offset: ByRow = None) -> Floats:
@@ -237,7 +304,7 @@ class Classifier(ClassifierMixin, Model):
         return self.record_.schema.family.probabilities(eta)
 
     def predict(self, X: TableLike, offset: ByRow = None) -> np.ndarray:
-        """Predict the likelier class."""
+        """Predict the likeliest class."""
         eta = self._linear_predictor(X, offset)
         return self.record_.schema.family.predict(eta, self.classes_)
 

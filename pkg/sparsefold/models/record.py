@@ -38,8 +38,14 @@ class Reader:
 
     def linear_predictor(self, fits: Predictor, X: TableLike, offset: ByRow, owner: str) -> Floats:
         """Return the linear predictors of new rows, reading only the columns that `fits` use."""
-        new = check_new_data(self.encoder, X, offset, self.needs_offset, owner, fits.columns)
-        return (fits.predict(new.matrix, new.reserved).T + new.offset).T
+        several = self.family.several_outputs
+        new = check_new_data(
+            self.encoder, X, offset, self.needs_offset, owner, fits.columns, several
+        )
+        eta = fits.predict(new.matrix, new.reserved)
+        if new.offset.ndim == 2 and new.offset.shape[1] != eta.shape[1]:
+            raise ValueError(f"offset must have {eta.shape[1]} columns, one for each output.")
+        return (eta.T + new.offset.T).T
 
 # %% ../../../nbs/models/record.ipynb #d6e8da66
 _FIRST_ROWS = 50  # enough to show that most other columns are not 0/1
@@ -152,6 +158,10 @@ class Record:
         encoder = self.schema.encoder
         return np.isin(np.arange(encoder.n_inputs), encoder.source[self.predictor().columns])
 
+    def group_labels(self, columns: Ints) -> np.ndarray:
+        """Return the summary's entry for the group of each of the selected `columns`."""
+        return self.schema.groups[columns]
+
     def summary(self) -> pd.DataFrame:
         """List the selected columns of each output."""
         schema, strengths = self.schema, np.atleast_2d(self.strengths())
@@ -161,8 +171,10 @@ class Record:
         order = np.lexsort((-own, source, -strongest_level, output))
         output, column = output[order], column[order]
         table = {name: np.atleast_2d(by)[output, column] for name, by in self.details().items()}
-        table["group"] = schema.groups[column]
+        table["group"] = self.group_labels(column)
         table["n_rows"] = pd.array(schema.occurrences[column], "Int64")
+        if schema.encoder.n_missing is not None:
+            table["n_missing"] = schema.encoder.n_missing[schema.encoder.source[column]]
         index = pd.Index(schema.encoder.names[column], name="predictor")
         if self.outputs is not None:
             index = pd.MultiIndex.from_arrays([self.outputs[output], index])
@@ -174,7 +186,11 @@ class Record:
 
     def draw(self, ax: "Axes") -> "Axes":
         """Draw the fit itself."""
-        return draw_bars(self.summary()["std_coef"], "effect of one standard deviation", ax=ax)
+        effects = self.summary()["std_coef"]
+        if self.outputs is not None:
+            effects.index = [f"{name} ({output})" for output, name in effects.index]
+            effects = effects.sort_values(key=abs, ascending=False, kind="stable")
+        return draw_bars(effects, "effect of one standard deviation", ax=ax)
 
     def plot(self, ax: "Panels | None" = None) -> Any:
         """Draw the tuning curve, if there was a choice, beside the fit."""

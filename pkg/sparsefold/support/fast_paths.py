@@ -33,6 +33,7 @@ THRESHOLDS: dict[str, float] = {
     "joint_steps": 1e6,  # entries of the working set
     # Models
     "subset_working_set": 2000,  # columns
+    "screened_candidates": 10_000,  # candidates for the credible sets
     # Tuning
     "early_stop": 0,  # candidates
     "checkpoints": 10_000_000,  # entries of X, over all folds

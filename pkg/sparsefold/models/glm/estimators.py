@@ -7,144 +7,25 @@ __all__ = ['SparseRegressor', 'SparseClassifier']
 
 # %% ../../../../nbs/models/glm/estimators.ipynb #b5fd881e
 from collections.abc import Hashable
-from copy import copy
-from dataclasses import replace
-from functools import partial
-from typing import Any, Self
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import clone
+from sklearn.utils import Tags
 
-from ...engine.inner.penalty import Penalty, get_penalty
+from ...engine.inner.penalty import Penalty
 from ...families.base import get_family
-from ...inputs.data import Data
+from ...families.gaussian import Gaussian
 from ...inputs.family import Family
-from ..alphas import AlphaLine, Plan
-from ..base import Classifier, Ranking, Regressor
-from ..effects import EffectsMixin
-from sparsefold.models.glm.fit_path import (
-    PathOptions,
-    check_l1_ratio,
-    growing_paths,
-    make_plan,
-    solve_path,
-)
-from .path import PathRecord, RegularizationPath
-from ..record import Schema
-from ...support.arrays import ByRow, Seed, TableLike, Tunable
-from ...support.options import check_tunable
+from ..base import Classifier, Regressor
+from .base import SparseGLM
+from .response import family_of_classes, for_columns_of
+from ...support.arrays import Seed, Tunable
 from ...tuning.folds import Splits
 from ...tuning.held_out import Scoring
 
-# %% ../../../../nbs/models/glm/estimators.ipynb #4e40ca10
-_L1_RATIOS = 0.1, 0.5, 0.9, 1.0
-
-
-def _l1_ratios(l1_ratio: Tunable) -> list[float]:
-    """Return the values to search, the sparsest first."""
-    given = check_tunable("l1_ratio", l1_ratio, 0, 1, ends="[]")
-    return [check_l1_ratio(ratio) for ratio in (_L1_RATIOS if given is None else given)][::-1]
-
-
-def _lines(plan: Plan, data: Data, ratios: list[float]) -> list[AlphaLine]:
-    if len(ratios) == 1:
-        return [AlphaLine(plan, data)]
-    objectives = [replace(plan.objective, l1_ratio=ratio) for ratio in ratios]
-    return [
-        AlphaLine(replace(plan, objective=own), data, l1_ratio=own.l1_ratio) for own in objectives
-    ]
-
-# %% ../../../../nbs/models/glm/estimators.ipynb #edb9ba80
-class _SparseGLM(EffectsMixin):
-    penalty: str | Penalty
-    alpha: Tunable
-    alphas: int | Tunable
-    l1_ratio: Tunable
-
-    def _options(self) -> PathOptions:
-        options = PathOptions(*(getattr(self, name) for name in PathOptions._fields))
-        return options._replace(l1_ratio=_l1_ratios(self.l1_ratio)[0])
-
-    def fit(
-        self,
-        X: TableLike,
-        y: ArrayLike,
-        sample_weight: ByRow = None,
-        offset: ByRow = None,
-        cv_groups: ByRow = None,
-    ) -> Self:
-        """Fit the path and choose alpha.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame of shape (n, p)
-            The predictors. A text or categorical column becomes a group of indicators.
-        y : array of shape (n,)
-            The response.
-        sample_weight : array of shape (n,), optional
-            Row weights; see `weight_type`.
-        offset : array of shape (n,), optional
-            A known term of the linear predictor.
-        cv_groups : array of shape (n,), optional
-            Labels for rows that depend on each other. They share a fold, and criteria allow for it.
-        """
-        data = self._check_data(X, y, self.get_family(), sample_weight, offset, cv_groups)
-        search = self._make_search(data, X)
-        plan, grouping = make_plan(data, self._options())
-        line, position, tuning = search.run(_lines(plan, data, _l1_ratios(self.l1_ratio)))
-        fits = line.finish(position)
-        schema = Schema.of(data, line.solver.design, fits.columns, grouping.labels)
-        self.path_ = RegularizationPath(line.solver, data, grouping.labels)
-        self.alpha_ = tuning.value("alpha")
-        self.l1_ratio_ = line.plan.objective.l1_ratio
-        self.grouper_ = grouping.grouper
-        self._store(PathRecord.on(schema, self.path_, position, tuning))
-        return self
-
-    def fit_path(
-        self,
-        X: TableLike,
-        y: ArrayLike,
-        sample_weight: ByRow = None,
-        offset: ByRow = None,
-        *,
-        max_features: int | None = None,
-    ) -> RegularizationPath:
-        """Return the path for this estimator's settings, without tuning or changing it.
-
-        The arguments are those of `sparsefold.fit_path`. It takes the largest `l1_ratio`.
-        """
-        data = copy(self)._check_data(X, y, self.get_family(), sample_weight, offset)
-        return solve_path(data, self._options(), max_features)
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters. Those of the penalty, such as `penalty__gamma`, go to a copy of it."""
-        if any(name.startswith("penalty__") for name in params):
-            params["penalty"] = clone(get_penalty(params.get("penalty", self.penalty)))
-        return super().set_params(**params)
-
-    def tuned_parameters(self) -> tuple[str, ...]:
-        return ("alpha",)
-
-    def ranking(self, data: Data) -> Ranking:
-        plan, grouping = make_plan(data, self._options())
-        by_group = not plan.objective.penalty.selects_columns
-        return Ranking(grouping, plan.objective.factors, by_group, partial(growing_paths, plan))
-
-    def at(self, **values: float) -> Self | None:
-        tuning = self._fitted_record().tuning
-        if list(values) != ["alpha"] or values["alpha"] not in self.path_.alphas:
-            return None
-        position = int(np.argmax(self.path_.alphas == values["alpha"]))
-        model = copy(self)
-        model.alpha = model.alpha_ = values["alpha"]
-        moved = tuning._replace(chosen=np.flatnonzero(tuning.on_line)[position])
-        model._store(PathRecord.on(self.record_.schema, self.path_, position, moved))
-        return model
-
 # %% ../../../../nbs/models/glm/estimators.ipynb #c7bba671
-class SparseRegressor(Regressor, _SparseGLM):
+class SparseRegressor(Regressor, SparseGLM):
     """Minimize half the mean deviance plus a penalty, and choose its strength.
 
     Parameters
@@ -153,10 +34,18 @@ class SparseRegressor(Regressor, _SparseGLM):
         An object from `sparsefold.penalties`, or its name in snake case.
     groups : sequence, dict or grouper, optional
         A label for each column, a dict from group name to columns, or a grouper to fit on `X`.
+        The groups of a dict may overlap.
     family : str or Family, default "gaussian"
         The loss: an object from `sparsefold.families`, or its name in snake case, as "poisson".
+        The Gaussian family also takes a `y` of several columns.
+    smooth : list of columns or "all", optional
+        Numeric columns whose effects may curve. Each comes out zero, linear or curved.
+    missing : {"raise", "impute"}, default "raise"
+        With "impute", a missing number takes the mean of the training rows, a factor gains a
+        level, and a gap in one of several responses drops out of the loss.
     alpha : float, sequence or "auto", default "auto"
         The penalty's strength: fixed, searched among the values given, or searched on a grid.
+        The grid ends once the score has clearly risen, unless `alpha_min_ratio` is given.
     l1_ratio : float, sequence or "auto", default 1
         The share of alpha that goes to the penalty; the rest is ridge. "auto" tries 0.1, 0.5, 0.9
         and 1.
@@ -178,9 +67,16 @@ class SparseRegressor(Regressor, _SparseGLM):
     Attributes
     ----------
     coef_, coef_names_, groups_ : ndarray
-        The coefficient, name and group of each encoded column.
-    intercept_ : float
-        The intercept.
+        The coefficient, name and group of each encoded column. For several responses, `coef_`
+        has a row for each. A smooth column's coefficient is the slope of its line.
+    intercept_ : float or ndarray
+        The intercept, or one for each response.
+    structure_ : Series
+        Whether each predictor's effect is "zero", "linear" or "curved".
+    selected_groups_ : list
+        The labels of the selected groups.
+    family_ : Family
+        The family, with any parameter that was estimated, such as `family_.theta`.
     alpha_, l1_ratio_ : float
         The chosen values.
     path_ : RegularizationPath
@@ -199,6 +95,7 @@ class SparseRegressor(Regressor, _SparseGLM):
         penalty: str | Penalty = "lasso",
         groups: object = None,
         family: str | Family = "gaussian",
+        smooth: object = None,
         alpha: Tunable = "auto",
         l1_ratio: Tunable = 1.0,
         criterion: str = "cv",
@@ -220,6 +117,7 @@ class SparseRegressor(Regressor, _SparseGLM):
         self.penalty = penalty
         self.groups = groups
         self.family = family
+        self.smooth = smooth
         self.alpha = alpha
         self.l1_ratio = l1_ratio
         self.criterion = criterion
@@ -239,14 +137,26 @@ class SparseRegressor(Regressor, _SparseGLM):
         self.random_state = random_state
 
     def get_family(self) -> Family:
-        return get_family(self.family, classifies=False)
+        if (family := get_family(self.family, classifies=False)).couples_rows:
+            raise ValueError("For survival times use SparseCox, which also gives survival curves.")
+        return family
+
+    def family_for(self, y: ArrayLike | None) -> Family:
+        return for_columns_of(self.get_family(), y, self.missing)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        with suppress(ValueError):  # a bad family is for `fit` to refuse
+            tags.target_tags.multi_output = type(self.get_family()) is Gaussian
+        return tags
 
 # %% ../../../../nbs/models/glm/estimators.ipynb #2d70b360
-class SparseClassifier(Classifier, _SparseGLM):
-    """Minimize the mean logistic loss of two classes plus a penalty, and choose its strength.
+class SparseClassifier(Classifier, SparseGLM):
+    """Minimize the mean log loss of two or more classes plus a penalty, and choose its strength.
 
-    The parameters and attributes are those of `SparseRegressor`, without `family`. The
-    coefficients are log odds of `classes_[1]`, the later label in sorted order.
+    The parameters and attributes are those of `SparseRegressor`, without `family`. For two classes
+    the coefficients are log odds of `classes_[1]`, the later label in sorted order. For more, the
+    model is multinomial, and `coef_` has a row for each of `classes_`.
     """
 
     def __init__(
@@ -254,6 +164,7 @@ class SparseClassifier(Classifier, _SparseGLM):
         *,
         penalty: str | Penalty = "lasso",
         groups: object = None,
+        smooth: object = None,
         alpha: Tunable = "auto",
         l1_ratio: Tunable = 1.0,
         criterion: str = "cv",
@@ -274,6 +185,7 @@ class SparseClassifier(Classifier, _SparseGLM):
     ) -> None:
         self.penalty = penalty
         self.groups = groups
+        self.smooth = smooth
         self.alpha = alpha
         self.l1_ratio = l1_ratio
         self.criterion = criterion
@@ -291,3 +203,11 @@ class SparseClassifier(Classifier, _SparseGLM):
         self.tol = tol
         self.n_jobs = n_jobs
         self.random_state = random_state
+
+    def family_for(self, y: ArrayLike | None) -> Family:
+        return family_of_classes(y)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = True
+        return tags

@@ -6,7 +6,7 @@
 __all__ = ['PathOptions', 'check_l1_ratio', 'make_plan', 'solve_path', 'growing_paths', 'fit_path']
 
 # %% ../../../../nbs/models/glm/fit_path.ipynb #b04789a7
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from numbers import Integral
 from typing import NamedTuple
@@ -14,17 +14,32 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-import sparsefold.penalties  # noqa: F401 (defines the penalties that can be named)
-from ...engine.inner.penalty import Penalty, get_penalty
+from ...engine.inner.penalty import Penalty
 from ...engine.path.objective import Objective
 from ...families.base import get_family
+from ...families.shares import are_shares
 from ...inputs.data import Data, check_data
 from ...inputs.family import Family
-from ...inputs.groups import Grouping, resolve_groups_and_factors
-from ..alphas import ROWS_USED_UP, Plan
-from ..checks import check_block_widths, warn_if_separated, warn_if_unconverged
+from sparsefold.inputs.groups import (
+    Grouping,
+    Overlap,
+    find_overlap,
+    resolve_factors,
+    resolve_groups_and_factors,
+)
+from ..alphas import ROWS_USED_UP
+from sparsefold.models.checks import (
+    check_block_widths,
+    check_tied_factors,
+    resolve_penalty,
+    warn_if_separated,
+    warn_if_unconverged,
+)
+from .curves import resolve_smooth
 from .path import RegularizationPath
-from ...support.arrays import ByRow, Floats, Ints, TableLike, Tunable
+from .response import estimate_family, for_columns_of
+from .terms import TermPlan, Terms
+from ...support.arrays import ByRow, Flags, Floats, Ints, TableLike, Tunable
 from ...support.options import check_flag, check_number, check_tunable
 
 # %% ../../../../nbs/models/glm/fit_path.ipynb #43c84cbb
@@ -41,6 +56,7 @@ class PathOptions(NamedTuple):
     fit_intercept: bool
     positive: bool
     tol: float
+    smooth: object
     alpha: Tunable = "auto"
 
 
@@ -55,13 +71,7 @@ def check_l1_ratio(l1_ratio: float) -> float:
 
 
 def _check_penalty(options: PathOptions) -> Penalty:
-    penalty = get_penalty(options.penalty)
-    penalty.settings(np.ones(1, np.int64), np.zeros(1, np.int64))
-    if options.groups is not None and penalty.scope != "group":
-        raise ValueError(
-            f"penalty={penalty.name!r} ignores groups. Leave groups out, or choose a penalty "
-            "that uses them, such as 'group_lasso' or 'composite_mcp'."
-        )
+    penalty = resolve_penalty(options.penalty, options.groups)
     if options.positive and penalty.orthonormalize and options.standardize:
         raise ValueError(
             f"positive=True cannot be used with penalty={penalty.name!r}, which mixes the columns "
@@ -70,29 +80,36 @@ def _check_penalty(options: PathOptions) -> Penalty:
     return penalty
 
 
-def _make_objective(data: Data, options: PathOptions) -> tuple[Objective, Grouping]:
+def _group_columns(
+    data: Data, options: PathOptions, shared: bool
+) -> tuple[Grouping, Floats, Overlap | None]:
+    if isinstance(options.groups, Mapping):
+        factors = resolve_factors(options.penalty_factor, data.encoder)
+        if (overlap := find_overlap(options.groups, factors, data.encoder)) is not None:
+            return overlap.grouping(), factors, overlap
+    return *resolve_groups_and_factors(options.groups, options.penalty_factor, data, shared), None
+
+
+def _make_objective(data: Data, options: PathOptions) -> tuple[Objective, Grouping, Terms]:
     flags = {
         name: check_flag(name, getattr(options, name))
         for name in ("standardize", "fit_intercept", "positive")
     }
     penalty, l1_ratio = _check_penalty(options), check_l1_ratio(options.l1_ratio)
-    grouping, factors = resolve_groups_and_factors(
-        options.groups, options.penalty_factor, data, shared=penalty.scope == "group"
-    )
-    if penalty.scope == "all" and len(set(factors) - {0, np.inf}) > 1:
-        raise ValueError(
-            f"penalty={penalty.name!r} ties all columns together, so every penalty_factor other "
-            "than 0 and infinity must be the same."
-        )
+    smooth = resolve_smooth(options.smooth, data)
+    if options.positive and smooth.any():
+        raise ValueError("positive=True cannot be used with smooth, since a curve has no one sign.")
+    grouping, factors, overlap = _group_columns(data, options, shared=penalty.scope == "group")
+    check_tied_factors(penalty, factors)
     objective = Objective(penalty, grouping.codes, factors, l1_ratio, **flags)
-    check_block_widths(data, factors, grouping.labels if objective.orthonormal else None)
-    return objective, grouping
+    check_block_widths(data, factors, grouping.labels if objective.orthonormal else None, overlap)
+    return objective, grouping, Terms(smooth if smooth.any() else None, overlap)
 
 # %% ../../../../nbs/models/glm/fit_path.ipynb #a9b3f2e1
 _DEFAULT_COUNT = 100
 
 
-def make_plan(data: Data, options: PathOptions) -> tuple[Plan, Grouping]:
+def make_plan(data: Data, options: PathOptions) -> tuple[TermPlan, Grouping]:
     """Check the options against the data, and fit the grouper if there is one."""
     tol = check_number("tol", options.tol, 0, 1, ends="()")
     default_ratio = 1e-4 if data.n_effective > data.shape[1] else 0.05
@@ -107,14 +124,14 @@ def make_plan(data: Data, options: PathOptions) -> tuple[Plan, Grouping]:
         alphas = listed
     if alphas is not None:
         alphas = alphas[::-1].astype(float)
-    objective, grouping = _make_objective(data, options)
+    objective, grouping, terms = _make_objective(data, options)
     unpenalized = objective.factors == 0
     if alphas is not None and alphas[-1] == 0 and data.n_effective > data.shape[1]:
         unpenalized = np.isfinite(objective.factors)
     warn_if_separated(data, unpenalized, objective.fit_intercept)
     step = default_ratio ** (1 / (_DEFAULT_COUNT - 1))
     open_ended = alphas is None and options.alpha_min_ratio is None
-    return Plan(objective, alphas, count, ratio, step, tol, open_ended), grouping
+    return TermPlan(objective, alphas, count, ratio, step, tol, open_ended, terms=terms), grouping
 
 
 def solve_path(data: Data, options: PathOptions, max_features: int | None) -> RegularizationPath:
@@ -131,19 +148,25 @@ def solve_path(data: Data, options: PathOptions, max_features: int | None) -> Re
 
 # %% ../../../../nbs/models/glm/fit_path.ipynb #78c1fe35
 def growing_paths(
-    plan: Plan, data: Data, groups: Ints, factors: Floats, wanted: int
+    plan: TermPlan,
+    data: Data,
+    groups: Ints,
+    factors: Floats,
+    wanted: int,
+    smooth: Flags | None = None,
 ) -> Iterator[tuple[Ints, Floats]]:
     """Yield ever longer paths, as `Ranking.fits` does."""
     objective = replace(plan.objective, groups=groups, factors=factors)
-    plan = replace(plan, objective=objective, alphas=None)
+    plan = replace(plan, objective=objective, alphas=None, terms=Terms(smooth))
     solver, n_old = plan.solver(data), 0
     for ratios in np.geomspace(1, 1e-4, 240).reshape(-1, 12):
         plan.follow(solver, (solver.alpha_max or 1.0) * ratios)
         fits = solver.fits()
         warn_if_unconverged(fits.kkt[n_old:], fits.alphas[n_old:], plan.tol, " in a half-sample")
         n_old = len(fits.alphas)
-        yield fits.columns, np.abs(fits.coefs) * solver.design.scale[fits.columns]
-        if solver.stop_reason or solver.sizes()[0][-1] > ROWS_USED_UP * data.n_effective:
+        yield solver.effect_sizes(fits)
+        most = ROWS_USED_UP * data.n_effective * solver.loss.n_outputs
+        if solver.stop_reason or solver.sizes()[0][-1] > most:
             return
 
 # %% ../../../../nbs/models/glm/fit_path.ipynb #05b91645
@@ -154,12 +177,14 @@ def fit_path(
     penalty: str | Penalty = "lasso",
     groups: object = None,
     family: str | Family = "gaussian",
+    smooth: object = None,
     alphas: int | Tunable = 100,
     alpha_min_ratio: float | None = None,
     l1_ratio: float = 1.0,
     penalty_factor: object = None,
     sample_weight: ByRow = None,
     weight_type: str = "auto",
+    missing: str = "raise",
     offset: ByRow = None,
     standardize: bool = True,
     fit_intercept: bool = True,
@@ -177,14 +202,18 @@ def fit_path(
     ----------
     X : array, sparse matrix or data frame of shape (n, p)
         The predictors. A text or categorical column becomes a group of indicators.
-    y : array of shape (n,)
-        The response: numbers, counts or two class labels.
+    y : array of shape (n,) or (n, k)
+        The response: numbers, counts, shares or class labels; several columns of numbers; or for
+        the Cox family the columns `time`, `event` and perhaps `start` and `stratum`.
     penalty : str or Penalty, default "lasso"
         An object from `sparsefold.penalties`, or its name in snake case.
     groups : sequence, dict or grouper, optional
         A label for each column, a dict from group name to columns, or a grouper to fit on `X`.
+        The groups of a dict may overlap.
     family : str or Family, default "gaussian"
         The loss: an object from `sparsefold.families`, or its name in snake case.
+    smooth : list of columns or "all", optional
+        Numeric columns whose effects may curve. Each comes out zero, linear or curved.
     alphas : int or sequence, default 100
         How many alphas to space on a log scale, or the values themselves.
     alpha_min_ratio : float, optional
@@ -198,8 +227,12 @@ def fit_path(
     weight_type : {"auto", "counts", "sampling"}, default "auto"
         Whether a weight counts rows that are alike, or is a sampling weight whose scale means
         nothing. "auto" takes them as sampling weights, unless the rows are a table of counts.
+    missing : {"raise", "impute"}, default "raise"
+        With "impute", a missing number takes the mean of the training rows, a factor gains a
+        level, and a gap in one of several responses drops out of the loss.
     offset : array of shape (n,), optional
-        A known term of the linear predictor, such as the log of an exposure.
+        A known term of the linear predictor, such as the log of an exposure. For several classes
+        or responses it may have a column for each.
     standardize : bool, default True
         Whether to penalize the coefficients of columns scaled to unit variance (to unit mean
         square, without an intercept). If False, groups are not orthonormalized either.
@@ -218,12 +251,16 @@ def fit_path(
         The fits. A binomial path ends early if the classes become separated, unless the alphas
         were given and the penalty is convex.
     """
+    chosen = get_family(family)
+    if chosen.has_log_odds and are_shares(y):
+        chosen = get_family(chosen, classifies=False)
     data = check_data(
         X,
         y,
-        get_family(family),
+        for_columns_of(chosen, y, missing),
         sample_weight=sample_weight,
         weight_type=weight_type,
+        missing=missing,
         offset=offset,
     )
     options = PathOptions(
@@ -237,5 +274,6 @@ def fit_path(
         fit_intercept,
         positive,
         tol,
+        smooth,
     )
-    return solve_path(data, options, max_features)
+    return solve_path(estimate_family(data, smooth, fit_intercept, alphas), options, max_features)
