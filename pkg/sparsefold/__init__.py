@@ -20,6 +20,7 @@ _HOMES = {
     "BayesianGroups": "grouping.bayesian",
     "CorrelationGroups": "grouping.correlation",
     "AdjacentGroups": "grouping.adjacent",
+    "load": "models.saving",
     "visa_path": "models.visa.path",
     "VisaRegressor": "models.visa.estimator",
     "FusionGroupRegressor": "models.subset.fusion",

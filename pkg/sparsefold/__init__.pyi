@@ -9,6 +9,7 @@ from .grouping.correlation import CorrelationGroups as CorrelationGroups
 from .grouping.hierarchical import HierarchicalGroups as HierarchicalGroups
 from .grouping.kmodes import KModesGroups as KModesGroups
 from .models.bernoulli.estimator import MultivariateBernoulliClassifier as MultivariateBernoulliClassifier
+from .models.saving import load as load
 from .models.subset.best_subset import BestSubsetRegressor as BestSubsetRegressor
 from .models.glm.fit_path import fit_path as fit_path
 from .models.subset.fusion import FusionGroupRegressor as FusionGroupRegressor

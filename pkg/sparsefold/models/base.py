@@ -9,6 +9,7 @@ __all__ = ['Estimator', 'Ranking', 'Model', 'Regressor', 'Classifier']
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
+from os import PathLike
 from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
@@ -29,6 +30,7 @@ from ..inputs.family import Family
 from ..inputs.groups import Grouping
 from ..inputs.rows import check_length, check_weights
 from ..inputs.tables import check_aligned
+from . import saving
 from .record import Panels, Record
 from .theta import with_estimated_family
 from ..support.arrays import ByRow, Floats, Ints, Seed, TableLike
@@ -212,6 +214,14 @@ class Model(Estimator):
         `ax` may be a pair of axes, or one to divide. Returns the axes.
         """
         return self._fitted_record().plot(ax)
+
+    def save(self, path: str | PathLike) -> None:
+        """Write the fitted model to one JSON file, which `sparsefold.load` reads.
+
+        The file holds only data, and no row of X. Later releases will read it.
+        """
+        self._fitted_record()
+        saving.save(self, path)
 
     def __sklearn_is_fitted__(self) -> bool:
         # A fit that raised has noted its columns, but has no result.

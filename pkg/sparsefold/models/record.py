@@ -21,7 +21,7 @@ from ..inputs.family import Family
 from ..support.arrays import ByRow, Flags, Floats, Ints, TableLike, as_dense
 from ..support.drawing import draw_bars, draw_tuning, get_axes
 from ..support.text import as_typed
-from ..tuning.candidates import LinearFits, Predictor
+from ..tuning.candidates import LinearFits, Predictor, predict_from
 from ..tuning.search import Tuning
 
 if TYPE_CHECKING:
@@ -42,12 +42,13 @@ class Reader:
         new = check_new_data(
             self.encoder, X, offset, self.needs_offset, owner, fits.columns, several
         )
-        eta = fits.predict(new.matrix, new.reserved)
+        eta = predict_from(fits, new.source, new.reserved, np.arange(len(fits.columns)))
         if new.offset.ndim == 2 and new.offset.shape[1] != eta.shape[1]:
             raise ValueError(f"offset must have {eta.shape[1]} columns, one for each output.")
         return (eta.T + new.offset.T).T
 
 # %% ../../../nbs/models/record.ipynb #d6e8da66
+_ENTRIES_AT_A_TIME = 4_000_000
 _FIRST_ROWS = 50  # enough to show that most other columns are not 0/1
 
 
@@ -61,12 +62,18 @@ def spreads(data: Data, design: Design) -> Floats:
 
 def _occurrences(data: Data, columns: Ints) -> Floats:
     counts = data.weights if data.weighting.counted else np.ones(data.shape[0])
-    first = as_dense(data.source.take(np.arange(min(_FIRST_ROWS, len(counts)))).matrix(columns))
-    columns = columns[((first == 0) | (first == 1)).all(axis=0)]
-    X = data.source.matrix(columns)
-    ones, nonzero = counts @ (X == 1), counts @ (X != 0)
-    found = np.full(data.shape[1], np.nan)
-    found[columns] = np.where(ones == nonzero, ones, np.nan)
+    source, found = data.source, np.full(data.shape[1], np.nan)
+    is_level = data.encoder.is_level[columns]
+    levels, others = columns[is_level], columns[~is_level]
+    if len(levels):
+        found[levels] = (source.select(levels).means(counts) * counts.sum()).round()
+    first = as_dense(source.take(np.arange(min(_FIRST_ROWS, len(counts)))).matrix(others))
+    others = others[((first == 0) | (first == 1)).all(axis=0)]
+    step = _ENTRIES_AT_A_TIME // len(counts) + 1
+    for piece in np.split(others, range(step, len(others), step)):
+        X = source.matrix(piece)
+        ones, nonzero = counts @ (X == 1), counts @ (X != 0)
+        found[piece] = np.where(ones == nonzero, ones, np.nan)
     return found
 
 
