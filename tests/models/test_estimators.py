@@ -333,4 +333,4 @@ def test_one_progress_bar_is_shown_and_only_to_a_watcher(watched, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: watched)
     X = np.random.default_rng(0).normal(size=(30, 4))
     sf.SparseRegressor(cv=3, alpha_min_ratio=0.1).fit(X, X[:, 0])
-    assert titles == ["Path", "Folds"] * watched
+    assert titles == ["Tuning"] * watched

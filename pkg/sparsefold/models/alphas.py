@@ -20,6 +20,7 @@ from ..engine.path.objective import Objective
 from ..engine.path.solver import Checkpoint, Fits, PathSolver
 from ..inputs.data import Data
 from .checks import warn_if_unconverged
+from .look_ahead import LookAhead
 from ..support.arrays import Floats, Ints
 from ..support.fast_paths import pays
 from ..tuning.candidates import Candidates, Columns, LinearFits, Predictor, Training
@@ -45,7 +46,7 @@ class Plan:
     tol : float
         The largest optimality residual to accept.
     open_ended : bool
-        Whether a search may go on beyond the grid.
+        Whether a search may stop short of the grid's end, or go on beyond it.
     """
 
     objective: Objective
@@ -102,9 +103,11 @@ def _fit_fold(plan: Plan, batch: Columns, training: Training) -> Iterator[Predic
     solver = paused if isinstance(paused, PathSolver) else plan.solver(training.data)
     if isinstance(paused, Checkpoint):
         solver.resume(paused)
-    plan.follow(solver, alphas)
+        plan.follow(solver, np.append(paused.alpha, alphas))  # if that fit saturated, it does again
+    else:
+        plan.follow(solver, alphas)
     large = pays("checkpoints", math.prod(solver.design.shape) * _USUAL_FOLDS)
-    training.state[plan] = solver.checkpoint() if large and not solver.stop_reason else solver
+    training.state[plan] = solver.checkpoint() if large else solver
     fits = solver.fits()
     first = np.count_nonzero(fits.alphas > alphas[0])
     warn_if_unconverged(fits.kkt[first:], fits.alphas[first:], plan.tol, training.where)
@@ -118,6 +121,11 @@ ROWS_USED_UP = 0.9
 _NEGLIGIBLE = 0.1  # in n log(deviance)
 
 
+def _first_fits(fits: Fits, count: int) -> Fits:
+    by_fit = {name: part[:count] for name, part in fits._asdict().items() if name != "columns"}
+    return Fits(columns=fits.columns, **by_fit)
+
+
 class AlphaLine(Candidates):
     """The path of a plan on `data`. Each batch also has the constant columns `labels`."""
 
@@ -129,21 +137,48 @@ class AlphaLine(Candidates):
         self.plan, self.data, self.labels = plan, data.weighted_rows(), labels
         self.fixed = plan.alphas is not None and len(plan.alphas) == 1
         self.fit_fold = partial(_fit_fold, plan)
+        self.n_planned = plan.n_alphas if plan.alphas is None else len(plan.alphas)
+        self.patience = max(plan.n_alphas // 20, 2)
+        self._ahead: LookAhead | None = None
 
     def propose(self, best: Mapping[str, float] | None) -> Columns | None:
+        n_old = 0 if best is None else len(self.df)
         if best is None:
-            self.solver = self.plan.solver(self.data)
-            self.n_selectable, n_old = self.solver.n_candidates, 0
-            self._extensions = islice(self.plan.stages(self.solver), 1, None)
-            alphas = self.plan.grid(self.solver)
-        elif self.can_go_on(best) and len(alphas := next(self._extensions, np.empty(0))):
-            n_old = len(self.fits.alphas)
-        else:
+            self._begin()
+        elif self._ahead is None and not self._extend(best):
             return None
-        self.plan.follow(self.solver, alphas)
-        self.fits, (self.df, self.n_selected) = self.solver.fits(), self.solver.sizes()
+        self._offer(n_old)
         batch = {"alpha": self.fits.alphas[n_old:], "df": self.df[n_old:]}
         return {name: np.full(len(batch["df"]), at) for name, at in self.labels.items()} | batch
+
+    def _begin(self) -> None:
+        plan = self.plan
+        self.solver = solver = plan.solver(self.data)
+        self.n_selectable = solver.n_candidates
+        self._extensions = islice(plan.stages(solver), 1, None)
+        if plan.open_ended:
+            batches = solver.batches(plan.grid(solver), plan.tol, plan.step, may_stop=True)
+            self._ahead = LookAhead(solver, batches, self.data, plan.n_alphas)
+        else:
+            plan.follow(solver, plan.grid(solver))
+
+    def _extend(self, best: Mapping[str, float]) -> bool:
+        """Solve the next stage, unless there is none that might beat the `best` so far."""
+        alphas = next(self._extensions, None) if self.can_go_on(best) else None
+        if alphas is not None:
+            self.plan.follow(self.solver, alphas)
+        return alphas is not None
+
+    def _offer(self, n_old: int) -> None:
+        """Make `fits`, `df` and `n_selected` reach to the end of the next batch."""
+        if (ahead := self._ahead) is None:
+            self.fits, (self.df, self.n_selected) = self.solver.fits(), self.solver.sizes()
+        else:
+            end = ahead.next_end(n_old)
+            self.fits = _first_fits(ahead.fits, end)
+            self.df, self.n_selected = ahead.df[:end], ahead.n_selected[:end]
+            self._ahead = ahead if end < len(ahead.df) else None
+        self.stop_reason = None if self._ahead else self.solver.stop_reason
 
     def can_go_on(self, best: Mapping[str, float]) -> bool:
         """Return whether smaller alphas might beat the `best` so far."""
@@ -158,7 +193,7 @@ class AlphaLine(Candidates):
 
     def measure(self, batch: Columns) -> Columns:
         new = slice(-len(batch["alpha"]), None)
-        deviance = self.fits.mean_deviances[new] * self.data.n_effective
+        deviance = self.fits.mean_deviances[new] * self.data.n_observations
         return {"df": self.df[new], "n_selected": self.n_selected[new], "deviance": deviance}
 
     def fitted(self, position: int) -> Floats:
@@ -172,7 +207,9 @@ class AlphaLine(Candidates):
         return self.solver.design.panel(support)
 
     def finish(self, position: int) -> Fits:
-        """Solve the chosen fit nearly to rounding, and return the whole path."""
+        """Solve the chosen fit nearly to rounding, and return the path as far as it was tried."""
+        if self.stop_reason:
+            self.solver.truncate(len(self.df), self.stop_reason)
         self.solver.refine(position)
         self.fits = fits = self.solver.fits()
         warn_if_unconverged(fits.kkt, fits.alphas, self.plan.tol)

@@ -84,6 +84,9 @@ def _stop_if_asked(steps: int = 0) -> None:
         raise KeyboardInterrupt
 
 # %% ../../../nbs/support/parallel.ipynb #b576d5ce
+_open_bars: list[Callable[[int], object]] = []
+
+
 def _watched() -> bool:
     live_kernel = type(sys.stderr).__module__.startswith("ipykernel")
     return live_kernel or (sys.stderr is not None and sys.stderr.isatty())
@@ -95,10 +98,18 @@ def progress(total: int, description: str) -> Iterator[Callable[[int], object]]:
     if _one_blas_thread.tasks or not _watched():
         yield _stop_if_asked
         return
+    if _open_bars:
+        outer = _open_bars[0]
+        yield lambda steps: outer(0)
+        return
     from tqdm import tqdm
 
-    with tqdm(total=total, desc=description, delay=2, leave=False) as bar:
-        yield bar.update
+    with tqdm(total=total, desc=description, delay=2, leave=False, miniters=0) as bar:
+        _open_bars.append(bar.update)
+        try:
+            yield bar.update
+        finally:
+            _open_bars.pop()
 
 # %% ../../../nbs/support/parallel.ipynb #6639619b
 _TASKS_A_WORKER = 4  # in one round: more idle less at its end, and lose more to an interrupt

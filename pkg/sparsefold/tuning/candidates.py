@@ -88,12 +88,21 @@ class Candidates(ABC):
         The number of columns or groups to choose from, for the extended BIC.
     fit_fold : callable
         Yields predictors that cover a batch, in order. They are the fits that would be returned.
+    n_planned : int
+        The size of the grid, if that is known; a search that ends short of it stops early.
+    patience : int
+        For that, how many of the last values on the axis must all be clearly worse than the best.
+    stop_reason : str or None
+        Why the line ended early. The search sets it if the line has not.
     """
 
     axis: str
     fixed: bool
     n_selectable: int
     fit_fold: FoldFitter
+    n_planned: int = 0
+    patience: int = 3
+    stop_reason: str | None = None
 
     @abstractmethod
     def propose(self, best: Mapping[str, float] | None) -> Columns | None:

@@ -17,18 +17,27 @@ import pandas as pd
 from sklearn.exceptions import UndefinedMetricWarning
 
 from ..inputs.data import Data
-from ..support.arrays import Flags, Floats, Seed, TableLike
+from ..support.arrays import Flags, Floats, Ints, Seed, TableLike
+from ..support.fast_paths import pays
 from ..support.options import check_number
-from ..support.parallel import parallel_map
+from ..support.parallel import parallel_map, progress
 from .candidates import Candidates, Columns, FoldFitter, Training
-from .criteria import CHARGES, INFORMATION_CRITERIA, Criterion, lowest, settle
+from sparsefold.tuning.criteria import (
+    CHARGES,
+    CLEAR_RISE,
+    INFORMATION_CRITERIA,
+    Criterion,
+    Listed,
+    lowest,
+    settle,
+)
 from .folds import Splits, average_over_folds, make_folds
 from .held_out import HeldOut, Scoring, check_scoring
 
 # %% ../../../nbs/tuning/search.ipynb #77a2d9fe
 CRITERIA = ("cv", "cv_1se", *INFORMATION_CRITERIA)
-_CLEAR_RISE = 30.0
 _Batch = tuple[Candidates, Columns]
+_Advance = Callable[[int], object]  # counts fits on the progress bar
 
 
 def _stack(tables: Sequence[Columns]) -> dict[str, np.ndarray]:
@@ -36,23 +45,27 @@ def _stack(tables: Sequence[Columns]) -> dict[str, np.ndarray]:
 
 
 class _ByCriterion:
+    fits_a_candidate = 1
+
     def __init__(self, criterion: Criterion) -> None:
         self.criterion, self.column = criterion, criterion.name
         self.measured: list[Columns] = []
 
-    def add(self, batches: list[_Batch], listed: list[tuple[Candidates, int]]) -> Columns:
+    def add(self, batches: list[_Batch], listed: Listed, advance: _Advance) -> Columns:
         """Take in new batches, and return the scores of all the candidates so far."""
-        self.measured += [line.measure(batch) for line, batch in batches]
+        for line, batch in batches:
+            self.measured.append(line.measure(batch))
+            advance(len(batch[line.axis]))
         self.table = _stack(self.measured)
         if self.column not in self.table:
             self.table |= settle(self.criterion, self.table, listed)
         return self.table
 
-    def has_risen(self, best: int, last: int) -> bool:
-        least, final = self.table[self.column][[best, last]]
+    def has_risen(self, best: int, last: Ints) -> Flags:
+        least, final = self.table[self.column][best], self.table[self.column][last]
         if self.column in CHARGES:
-            return final >= least + _CLEAR_RISE
-        return final >= least * np.exp(_CLEAR_RISE / self.criterion.data.n_effective)
+            return final >= least + CLEAR_RISE
+        return final >= least * np.exp(CLEAR_RISE / self.criterion.n_values)
 
 # %% ../../../nbs/tuning/search.ipynb #99de8c25
 _CLEAR_STANDARD_ERRORS = 2.0
@@ -79,20 +92,24 @@ class _ByFolds:
 
     def __init__(self, work: list[_FoldWork], n_jobs: int | None) -> None:
         self.work, self.n_jobs = work, n_jobs
+        self.fits_a_candidate = len(work)
         self.jobs: list[tuple[FoldFitter, Columns]] = []
         self.errors = np.empty((len(work), 0))
         self.weights = np.array([own.held_out.test.weights.sum() for own in work])
         self.wild: list[tuple[str, ...]] = []
 
-    def add(self, batches: list[_Batch], listed: list[tuple[Candidates, int]]) -> Columns:
+    def add(self, batches: list[_Batch], listed: Listed, advance: _Advance) -> Columns:
         """Take in new batches, and return the scores of all the candidates so far."""
         task = partial(_FoldWork.run, jobs=self.jobs, n_old=len(self.jobs))
         self.jobs += [(line.fit_fold, batch) for line, batch in batches]
+        found = []
         with warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning):
-            found = parallel_map(
+            for result in parallel_map(
                 task, self.work, n_jobs=self.n_jobs, prefer="threads", description="Folds"
-            )
-            errors, wild = zip(*found, strict=True)
+            ):
+                found.append(result)
+                advance(len(result[0]))
+        errors, wild = zip(*found, strict=True)
         self.errors = np.c_[self.errors, np.array(errors)]
         self.wild += zip(*wild, strict=True)
         mean, se = average_over_folds(self.errors, self.weights)
@@ -100,13 +117,16 @@ class _ByFolds:
             raise ValueError("scoring is undefined on these folds. Use fewer, or another score.")
         return {"cv_error": mean, "cv_se": se}
 
-    def has_risen(self, best: int, last: int) -> bool:
+    def has_risen(self, best: int, last: Ints) -> Flags:
         with np.errstate(invalid="ignore"):
-            paired = np.c_[self.errors[:, best], self.errors[:, last] - self.errors[:, best]]
-        (least, rise), (_, se) = average_over_folds(paired, self.weights)
-        n_rows = sum(work.held_out.test.n_effective for work in self.work)
+            rise, se = average_over_folds(
+                self.errors[:, last] - self.errors[:, [best]], self.weights
+            )
+        tests = [work.held_out.test for work in self.work]
+        least = average_over_folds(self.errors[:, [best]], self.weights)[0]
+        one_row = np.minimum(abs(least), 1) if tests[0].family.couples_rows else abs(least)
         steady = rise / _CLEAR_STANDARD_ERRORS > np.nan_to_num(se)
-        return bool(steady and rise / _CLEAR_ROWS > abs(least) / n_rows)
+        return steady & (rise / _CLEAR_ROWS > one_row / sum(test.n_observations for test in tests))
 
 # %% ../../../nbs/tuning/search.ipynb #d53652cc
 class Tuning(NamedTuple):
@@ -124,6 +144,8 @@ class Tuning(NamedTuple):
         The parameter along which the candidates run.
     on_line : ndarray of bool
         The rows in the chosen candidate's line.
+    stop_reason : str or None
+        Why that line ended early, if it did.
     """
 
     table: pd.DataFrame
@@ -131,6 +153,7 @@ class Tuning(NamedTuple):
     score: str | None
     axis: str
     on_line: Flags
+    stop_reason: str | None = None
 
     def value(self, name: str) -> Any:
         """Return the chosen row's entry in a column, as a Python number."""
@@ -151,8 +174,8 @@ class Choice(NamedTuple, Generic[_Line]):
 class _Trials:
     """The `table` of all that was tried, with each row's line and position `listed`."""
 
-    def __init__(self, judge: _ByCriterion | _ByFolds) -> None:
-        self.judge = judge
+    def __init__(self, judge: _ByCriterion | _ByFolds, advance: _Advance) -> None:
+        self.judge, self.advance = judge, advance
         self.batches: list[Columns] = []
         self.listed: list[tuple[Candidates, int]] = []
         self.rows_of: defaultdict[Candidates, list[int]] = defaultdict(list)
@@ -172,17 +195,34 @@ class _Trials:
             for _ in batch[line.axis]:
                 self.listed.append((line, len(self.rows_of[line])))
                 self.rows_of[line].append(len(self.listed) - 1)
-        self.table = {**_stack(self.batches), **self.judge.add(batches, self.listed)}
+        self.table = {**_stack(self.batches), **self.judge.add(batches, self.listed, self.advance)}
         self.scores = np.nan_to_num(self.table[self.judge.column], nan=np.inf, posinf=np.inf)
 
     def _extension(self, line: Candidates) -> Columns | None:
-        own, along = np.array(self.rows_of[line]), self.table[line.axis]
-        at_the_end = own[along[own] == along[own[-1]]]
+        own = np.array(self.rows_of[line])
         best = own[lowest(self.scores[own])]
-        last = at_the_end[lowest(self.scores[at_the_end])]
-        if np.isinf(self.scores[last]) or self.judge.has_risen(best, last):
+        if len(own) >= line.n_planned:
+            if self._has_risen(line, best, 1):
+                return None
+        elif self._has_risen(line, best, line.patience) and pays("early_stop", line.n_planned):
+            line.stop_reason = line.stop_reason or self._describe_stop(line, best)
             return None
         return line.propose(self.row(best))
+
+    def _has_risen(self, line: Candidates, best: int, count: int) -> bool:
+        """Return whether the best at each of the last `count` values is clearly worse."""
+        own = np.array(self.rows_of[line])
+        along = self.table[line.axis][own]
+        ends = [own[along == value] for value in pd.unique(along[::-1])[:count]]
+        last = np.array([rows[lowest(self.scores[rows])] for rows in ends])
+        return bool((np.isinf(self.scores[last]) | self.judge.has_risen(best, last)).all())
+
+    def _describe_stop(self, line: Candidates, best: int) -> str:
+        along, last = self.table[line.axis], self.rows_of[line][-1]
+        return (
+            f"{self.judge.column} had clearly risen by {line.axis}={along[last]:.3g}, "
+            f"from its least at {along[best]:.3g}"
+        )
 
 # %% ../../../nbs/tuning/search.ipynb #e864046b
 def _choose(
@@ -200,7 +240,9 @@ def _choose(
     if isinstance(trials.judge, _ByFolds):
         _warn_of_wild_values(trials.judge.wild[order[chosen]])
     line, on_line = lines[line_of[chosen]], line_of == line_of[chosen]
-    tuning = Tuning(pd.DataFrame(table), chosen, trials.judge.column, line.axis, on_line)
+    tuning = Tuning(
+        pd.DataFrame(table), chosen, trials.judge.column, line.axis, on_line, line.stop_reason
+    )
     return Choice(line, trials.listed[order[chosen]][1], tuning)
 
 
@@ -268,12 +310,15 @@ class Search:
         if len(lines) == 1 and lines[0].fixed:
             table = pd.DataFrame(lines[0].propose(None))
             return Choice(lines[0], 0, Tuning(table, 0, None, lines[0].axis, np.ones(1, bool)))
-        trials = _Trials(self._judge())
+        judge = self._judge()
         tried: list[_Line] = []
-        while lines:
-            tried += lines
-            trials.explore(lines)
-            lines = more_lines(trials.row(lowest(trials.scores)))
+        n_fits = judge.fits_a_candidate * sum(line.n_planned for line in lines)
+        with progress(n_fits, "Tuning") as advance:
+            trials = _Trials(judge, advance)
+            while lines:
+                tried += lines
+                trials.explore(lines)
+                lines = more_lines(trials.row(lowest(trials.scores)))
         return _choose(trials, tried, simplest_first, self.criterion.name == "cv_1se")
 
     def _judge(self) -> _ByCriterion | _ByFolds:
