@@ -23,7 +23,14 @@ from .checks import warn_if_unconverged
 from .look_ahead import LookAhead
 from ..support.arrays import Floats, Ints
 from ..support.fast_paths import pays
-from ..tuning.candidates import Candidates, Columns, LinearFits, Predictor, Training
+from sparsefold.tuning.candidates import (
+    Candidates,
+    Columns,
+    LinearFits,
+    Predictor,
+    Training,
+    predict_from,
+)
 
 # %% ../../../nbs/models/alphas.ipynb #66034328
 _LEAST_RATIO = 1.01e-6  # of the last extension to the top
@@ -198,7 +205,7 @@ class AlphaLine(Candidates):
 
     def fitted(self, position: int) -> Floats:
         fit = self.plan.predictor(self.solver, self.fits, np.array([position]))
-        return fit.predict(self.data.source.matrix(fit.columns), self.data.reserved).T.ravel()
+        return predict_from(fit, self.data.source, self.data.reserved).T.ravel()
 
     def support(self, position: int) -> Ints:
         return self.fits.columns[self.fits.coefs[position] != 0]

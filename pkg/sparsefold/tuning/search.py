@@ -286,7 +286,7 @@ class Search:
         if n_jobs is not None and not check_number("n_jobs", n_jobs, -np.inf, integer=True):
             raise ValueError("n_jobs cannot be 0. Use 1 for one worker, or -1 for every core.")
         self.cross_validates = criterion in ("cv", "cv_1se")
-        scorer = check_scoring(scoring)
+        scorer = check_scoring(scoring, data.family)
         if scorer is not None and not self.cross_validates:
             raise ValueError(f"scoring is for cross-validation; {criterion=} has no folds.")
         gamma = check_number("ebic_gamma", ebic_gamma)
