@@ -45,8 +45,9 @@ class Cox(Family):
         return decode_times(y)
 
     def stratified(self, y: Floats, codes: np.ndarray) -> Floats:
-        if (times := Times(*y.T)).stratum.any():
-            raise ValueError("Give the strata either in y or by strata_column, not both.")
+        times = Times(*y.T)
+        if len(set(zip(times.stratum, codes, strict=True))) > len(np.unique(codes)):
+            raise ValueError("y's 'stratum' disagrees with strata_column. Give just one of them.")
         return np.column_stack(times._replace(stratum=codes))
 
     def check_support(self, y: Floats, classes: np.ndarray | None, rows: str) -> None:
