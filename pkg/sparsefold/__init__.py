@@ -13,6 +13,9 @@ _PACKAGES = "datasets", "families", "penalties", "studies"
 _HOMES = {
     "SparseRegressor": "models.glm.estimators",
     "SparseClassifier": "models.glm.estimators",
+    "SparseCox": "models.survival.estimator",
+    "survival_calibration": "models.survival.calibration",
+    "plot_calibration": "models.survival.calibration",
     "fit_path": "models.glm.fit_path",
     "RegularizationPath": "models.glm.path",
     "HierarchicalGroups": "grouping.hierarchical",

@@ -102,7 +102,7 @@ class _SurvivalModel(SparseGLM):
         return concordance(decode_times(encoded), eta, sample_weight)
 
     def plot_survival(self, X: TableLike, offset: ByRow = None, ax: "Axes | None" = None) -> "Axes":
-        """Draw each row's survival curve to the end of follow-up; a frame's index names up to ten."""
+        """Draw each row's curve to the end of follow-up. A frame's index names up to ten."""
         eta, baseline = self.predict(X, offset), self._baseline()
         strata, ax = self._strata(X, len(eta)), get_axes(ax)
         curves = []
