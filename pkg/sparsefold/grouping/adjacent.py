@@ -123,6 +123,8 @@ class AdjacentGroups(Grouper):
         brings its own.
     max_size : int or None, default=50
         The most varying columns in a run. A longer one is cut where the fewest links cross.
+    missing : {"raise", "impute"}, default="raise"
+        Whether `fit` refuses missing values or fills them in. In a model, the model decides.
 
     Attributes
     ----------
@@ -141,11 +143,13 @@ class AdjacentGroups(Grouper):
         window: int = 20,
         chromosomes: ArrayLike | None = None,
         max_size: int | None = 50,
+        missing: str = "raise",
     ) -> None:
         self.threshold = threshold
         self.window = window
         self.chromosomes = chromosomes
         self.max_size = max_size
+        self.missing = missing
 
     def _cluster(self, columns: Columns) -> Ints:
         p = len(columns.varying)

@@ -111,6 +111,7 @@ class Grouper(BaseEstimator, ABC):
     """
 
     takes_categories = False
+    missing = "raise"
 
     @abstractmethod
     def _cluster(self, columns: Columns) -> Ints:
@@ -132,7 +133,7 @@ class Grouper(BaseEstimator, ABC):
         sample_weight : array of shape (n,), optional
             Row weights. Whole numbers act as repeated rows.
         """
-        columns = Columns.of(X, sample_weight, self.takes_categories)
+        columns = Columns.of(X, sample_weight, self.takes_categories, self.missing)
         self._fit(columns, np.arange(columns.encoder.n_inputs))
         return self
 
@@ -194,4 +195,5 @@ class Grouper(BaseEstimator, ABC):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.missing == "impute"
         return tags

@@ -15,6 +15,7 @@ from ..engine.linalg.bits import Bits, unpack_columns
 from .base import Grouper, check_count, make_generator, place_constants
 from .columns import Columns
 from .gibbs import PartitionChain
+from .levels import Levels, pack_levels
 from .modes import ModeSearch
 from ..support.arrays import Floats, Ints, Seed
 from ..support.options import check_memory, check_number
@@ -31,9 +32,7 @@ def _over_split(
 ) -> Ints:
     count = min(most, int(4 * np.sqrt(len(bits))))
     search = ModeSearch(bits, weights, copies)
-    labels = search.seed(count, rng, from_majority=False)
-    search.descend(labels, count)
-    return labels
+    return search.descend(search.seed(count, rng, from_mode=False), count).labels
 
 
 def _anneal(
@@ -62,8 +61,22 @@ def _anneal(
 _BYTES_PER_ENTRY = 16  # if every column had a group of its own
 
 
+def _binary_or_genotypes(columns: Columns) -> Levels:
+    """Pack the columns. A 2 in just one of them marks a covariate or a mistake, not genotypes."""
+    if not columns.is_binary and not columns.holds_genotypes():
+        way_out = "Unless they are all genotypes, use HierarchicalGroups or KModesGroups."
+        columns.check_binary("BayesianGroups", way_out)
+    return pack_levels(columns)
+
+
+def _binary_rows(bits: Bits, n_rows: int) -> np.ndarray:
+    """Return, for each level but the lowest, the indicators of reaching it, side by side."""
+    reached = (np.bitwise_or.reduce(bits[:, low:], axis=1) for low in range(1, bits.shape[1]))
+    return np.hstack([unpack_columns(plane, n_rows) for plane in reached])
+
+
 class BayesianGroups(Grouper):
-    """Group binary columns by the partition of highest posterior in a Dirichlet process mixture.
+    """Group bits or genotypes by the likeliest partition in a Dirichlet process mixture.
 
     Within a group, each row has its own probability of a 1. Identical columns stay together.
 
@@ -77,6 +90,8 @@ class BayesianGroups(Grouper):
         How often the sampler visits each column.
     random_state : int, Generator, RandomState or None, default=0
         The seed of the sampler.
+    missing : {"raise", "impute"}, default="raise"
+        Whether `fit` refuses missing values or fills them in. In a model, the model decides.
 
     Attributes
     ----------
@@ -90,7 +105,7 @@ class BayesianGroups(Grouper):
 
     Notes
     -----
-    More than 200 million entries in the distinct columns are refused.
+    More than 200 million bits, or 100 million genotypes, in the distinct columns are refused.
     """
 
     takes_categories = True
@@ -102,31 +117,30 @@ class BayesianGroups(Grouper):
         concentration: float = 1.0,
         n_sweeps: int = 30,
         random_state: Seed = 0,
+        missing: str = "raise",
     ) -> None:
         self.n_groups = n_groups
         self.concentration = concentration
         self.n_sweeps = n_sweeps
         self.random_state = random_state
+        self.missing = missing
 
     def _cluster(self, columns: Columns) -> Ints:
         cap, rng = check_count(self.n_groups), make_generator(self.random_state)
         concentration = check_number("concentration", self.concentration, ends="()")
         n_sweeps = check_number("n_sweeps", self.n_sweeps, 1, integer=True)
-        way_out = "For more values or categories, use HierarchicalGroups or KModesGroups."
-        columns.check_binary("BayesianGroups", way_out)
-        distinct = columns.distinct_bits()
-        bits = columns.bits[distinct.columns]
+        levels = _binary_or_genotypes(columns)
+        distinct = levels.distinct(columns.weights)
+        bits, copies = levels.bits[distinct.columns], distinct.copies
         weights = columns.weights / min(columns.weights.mean(), 1)
+        row_weights = np.tile(weights, len(levels.values) - 1)
         what = f"BayesianGroups on {len(weights)} rows and {len(bits)} distinct columns"
-        check_memory(_BYTES_PER_ENTRY * len(bits) * len(weights), what, "Use KModesGroups.")
+        check_memory(_BYTES_PER_ENTRY * len(bits) * len(row_weights), what, "Use KModesGroups.")
         labels, self.log_posterior_ = np.zeros(0, np.int64), 0.0
         if len(bits):
-            most, values = min(cap or len(bits), len(bits)), unpack_columns(bits, len(weights))
-            start_at = partial(
-                PartitionChain, values, weights, distinct.copies, concentration, most
-            )
-            labels = _over_split(bits, weights, distinct.copies, most, rng)
-            chain = _anneal(start_at, labels, n_sweeps, rng)
+            most, values = min(cap or len(bits), len(bits)), _binary_rows(bits, len(weights))
+            start_at = partial(PartitionChain, values, row_weights, copies, concentration, most)
+            chain = _anneal(start_at, _over_split(bits, weights, copies, most, rng), n_sweeps, rng)
             labels = np.unique(chain.labels, return_inverse=True)[1]
             self.log_posterior_ = chain.log_joint()
         return place_constants(distinct.spread(labels), columns, cap)

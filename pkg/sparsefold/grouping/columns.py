@@ -94,7 +94,7 @@ def distinct_bits(bits: Bits, weights: Floats, varying: Flags) -> Distinct:
 # %% ../../../nbs/grouping/columns.ipynb #e129351c
 def _direction_ranks(columns: "Columns", scale: Floats) -> Floats:
     design, squares = columns.design, np.zeros(len(columns.weights))
-    for part, X in columns.pieces():
+    for part, X in columns.pieces(rounded=False):
         mean, precision = design.mean[part], scale[part] ** -2.0
         if sparse.issparse(X):
             squares += X.power(2) @ precision - X @ (2 * mean * precision) + mean**2 @ precision
@@ -116,12 +116,12 @@ def inputs_to_cluster(encoder: Encoder, eligible: Flags | bool, categories: bool
 def _values_to_cluster(source: Source, encoder: Encoder, inputs: Ints) -> Source:
     encoded = np.flatnonzero(np.isin(encoder.source, inputs))
     if not encoder.is_level[encoded[0]]:
-        return source if len(encoded) == source.shape[1] else as_source(source.matrix(encoded))
+        return source.select(encoded)
     levels = [str(level) for j in inputs for level in encoder.levels[j]]
     codes = np.unique(levels, return_inverse=True)[1].astype(float)
     owners = inputs.searchsorted(encoder.source[encoded])
     to_codes = sparse.csc_array((codes, (np.arange(len(encoded)), owners)))
-    return as_source(as_dense(source.matrix(encoded) @ to_codes))
+    return as_source(as_dense(source.select(encoded).matrix() @ to_codes))
 
 # %% ../../../nbs/grouping/columns.ipynb #e3c544d2
 _COPIES_OF_BITS = 4  # sorting the packed columns holds as many at once
@@ -153,48 +153,63 @@ class Columns:
         self.source = _values_to_cluster(source, encoder, positions)
         if not weights.all():
             self.source, weights = self.source.take(np.flatnonzero(weights)), weights[weights > 0]
-        self.weights = weights
+        self.weights, fill = weights, self.source.fill
+        self._rounded = self.source if fill is None else self.source.filled(fill.round())
         self.design = self.source.design(weights)
         self.varying = np.flatnonzero(self.design.scale)
         self._scale = np.where(self.design.scale > 0, self.design.scale, np.inf)
 
     @staticmethod
-    def of(X: TableLike, sample_weight: ByRow = None, categories: bool = False) -> "Columns":
+    def of(
+        X: TableLike, sample_weight: ByRow = None, categories: bool = False, missing: str = "raise"
+    ) -> "Columns":
         """Check a user's `X`, and return all its columns that can be clustered."""
         if categories and isinstance(X, np.ndarray) and pd.api.types.is_string_dtype(X):
             X = pd.DataFrame(X).add_prefix("x")
-        source, encoder = check_predictors(X)
+        source, encoder = check_predictors(X, missing)
         weights = check_weights(sample_weight, source.shape[0])
         if not len(positions := inputs_to_cluster(encoder, True, categories)):
             raise ValueError(
                 "X has only text or categorical columns. Code them as numbers or, if they share "
                 "their levels, use KModesGroups."
             )
-        return Columns(source, encoder, weights, positions)
+        return Columns(source.imputed(weights), encoder, weights, positions)
 
     @cached_property
     def _is_sparse(self) -> bool:
         return sparse.issparse(self.source.matrix(np.arange(1)))
 
-    def pieces(self) -> Iterator[tuple[Ints, Matrix]]:
+    def pieces(self, rounded: bool = True) -> Iterator[tuple[Ints, Matrix]]:
         """Yield the columns and their values, a few at a time unless they are sparse."""
-        n, p = self.source.shape
+        source = self._rounded if rounded else self.source
+        n, p = source.shape
         if self._is_sparse or n * p <= _ENTRIES_IN_A_PIECE:
-            yield np.arange(p), self.source.matrix()
+            yield np.arange(p), source.matrix()
         else:
             for part in np.array_split(np.arange(p), min(p, 1 + n * p // _ENTRIES_IN_A_PIECE)):
-                yield part, self.source.matrix(part)
+                yield part, source.matrix(part)
 
     def values_of(self, j: int) -> np.ndarray:
         """Return the distinct values of one column."""
-        return np.unique(as_dense(self.source.matrix(np.array([j]))))
+        return np.unique(as_dense(self._rounded.matrix(np.array([j]))))
 
     @cached_property
     def is_binary(self) -> bool:
         """Whether every value is 0 or 1."""
         if self._is_sparse:
-            return bool(np.isin(self.source.matrix().data, (0, 1)).all())
-        return self.source.bits() is not None
+            return bool(np.isin(self._rounded.matrix().data, (0, 1)).all())
+        return self._rounded.bits() is not None
+
+    def holds_genotypes(self) -> bool:
+        """Return whether all values are 0, 1 or 2, with a 1 somewhere and a 2 in two columns."""
+        n_ones = n_with_twos = 0
+        for _, X in self.pieces():
+            ones, twos = (X == 1).sum(), (X == 2).sum(axis=0)
+            if ones + twos.sum() < (X != 0).sum():
+                return False
+            n_ones += ones
+            n_with_twos += np.count_nonzero(twos)
+        return n_ones > 0 and n_with_twos > 1
 
     def check_binary(self, user: str, way_out: str) -> None:
         """Raise an error that names a column that is not binary, if there is one."""
@@ -213,7 +228,7 @@ class Columns:
         """The packed columns, which must be binary."""
         n_bytes = _COPIES_OF_BITS * len(self.weights) * len(self.names) / 8
         check_memory(n_bytes, "Packing X", "Use fewer rows, or group by correlation.")
-        return np.asarray(self.source.bits())
+        return np.asarray(self._rounded.bits())
 
     def distinct_bits(self) -> Distinct:
         """Find the distinct varying columns, which must be binary."""

@@ -59,6 +59,8 @@ class CorrelationGroups(Grouper):
     max_chain : int or None, default=40
         A connected set of more columns is split into groups whose mean correlation reaches
         `threshold`. None keeps the connected components, however large.
+    missing : {"raise", "impute"}, default="raise"
+        Whether `fit` refuses missing values or fills them in. In a model, the model decides.
 
     Attributes
     ----------
@@ -69,11 +71,17 @@ class CorrelationGroups(Grouper):
     """
 
     def __init__(
-        self, *, threshold: float = 0.7, positive: bool = False, max_chain: int | None = 40
+        self,
+        *,
+        threshold: float = 0.7,
+        positive: bool = False,
+        max_chain: int | None = 40,
+        missing: str = "raise",
     ) -> None:
         self.threshold = threshold
         self.positive = positive
         self.max_chain = max_chain
+        self.missing = missing
 
     def _cluster(self, columns: Columns) -> Ints:
         threshold = check_number("threshold", self.threshold, 0, 1, ends="[]") - _SLACK

@@ -58,9 +58,9 @@ class WeightedBits(NamedTuple):
     units: Floats  # the value of each plane's digit
     total: float  # the weighted count of all rows
 
-    def shared(self, first: slice, second: slice) -> Floats:
-        """Return the weighted counts of the rows in which two columns are both 1."""
-        left, right = self.bits[first], self.bits[second]
+    def shared(self, chosen: slice | Ints, right: Bits) -> Floats:
+        """Return the weighted counts of the ones that the chosen columns share with others."""
+        left = self.bits[chosen]
         if self.units.tolist() == [1]:
             return shared_counts(left, right)
         planes = zip(self.masks, self.units, strict=True)
@@ -113,13 +113,13 @@ def _fill(size: int, make_tile: Callable[[slice, slice], Floats]) -> Floats:
     return distances
 
 
-def binary_distances(bits: Bits, weights: Floats, metric: str) -> Floats:
+def binary_distances(weighted: WeightedBits, metric: str) -> Floats:
     """Return the distances among packed columns."""
-    weighted = weigh_bits(bits, weights)
+    bits = weighted.bits
     ones = weighted.units @ shared_counts(weighted.masks, bits)
 
     def make_tile(first: slice, second: slice) -> Floats:
-        tile = weighted.shared(first, second)
+        tile = weighted.shared(first, bits[second])
         _counts_to_distances(tile, ones[first], ones[second], weighted.total, METRICS.index(metric))
         return tile
 
@@ -129,7 +129,7 @@ def binary_distances(bits: Bits, weights: Floats, metric: str) -> Floats:
 def distance_matrix(columns: Columns, chosen: Ints, metric: str, signed: bool = False) -> Floats:
     """Return the distances among the `chosen` columns; if `signed`, correlation's is 1 - r."""
     if metric != "correlation":
-        return binary_distances(columns.bits[chosen], columns.weights, metric)
+        return binary_distances(weigh_bits(columns.bits[chosen], columns.weights), metric)
 
     def make_tile(first: slice, second: slice) -> Floats:
         strength = columns.correlations(chosen[first], chosen[second], signed)

@@ -12,10 +12,12 @@ import numpy as np
 from scipy.special import betaln, gammaln
 
 from ..engine.compiled.jit import inner_kernel, lean_kernel
+from ..engine.linalg.bits import pack_columns, packed_product
 from ..support.arrays import Floats, Ints
+from ..support.fast_paths import pays
 
 # %% ../../../nbs/grouping/gibbs.ipynb #afaeb4bd
-_EMPTY, _LEFT, _RIGHT, _BOTH, _FIRST = range(5)  # four working slots come before the groups' slots
+_EMPTY, _LEFT, _RIGHT, _FIRST = range(4)  # three working slots come before the groups' slots
 _ONES, _ZEROS, _TOTAL, _PRIOR = range(4)  # the logs of a + k, b + k, 1 + k and k (but c for 0)
 
 
@@ -31,19 +33,25 @@ class _Mixture(NamedTuple):
     counts: np.ndarray  # by slot and row, s
     odds: Floats
     base: Floats
+    changed: Ints  # by slot, the number of the last batch of steps that changed it
 
 # %% ../../../nbs/grouping/gibbs.ipynb #35b64167
 @inner_kernel
-def _add(mixture: _Mixture, slot: int, j: int, times: int) -> None:
-    """Add column `j` and its copies to a slot, or with `times=-1` take them out."""
-    x, counts, odds = mixture.columns[j], mixture.counts[slot], mixture.odds[slot]
-    logs, weights = mixture.logs, mixture.weights
+def _count(mixture: _Mixture, slot: int, j: int, times: int) -> None:
+    """Count column `j` and its copies in a slot, or with `times=-1` take them out."""
+    x, counts = mixture.columns[j], mixture.counts[slot]
     change = times * mixture.copies[j]
-    size = mixture.sizes[slot] = mixture.sizes[slot] + change
+    mixture.sizes[slot] += change
     for i in range(len(x)):
         counts[i] += change * x[i]
+
+
+@inner_kernel
+def _set_odds(mixture: _Mixture, slot: int) -> None:
+    size, counts, odds = mixture.sizes[slot], mixture.counts[slot], mixture.odds[slot]
+    logs, weights = mixture.logs, mixture.weights
     total = 0.0
-    for i in range(len(x)):
+    for i in range(len(counts)):
         log_zero = logs[_ZEROS, np.uint64(size - counts[i])]
         odds[i] = weights[i] * (logs[_ONES, np.uint64(counts[i])] - log_zero)
         total += weights[i] * (log_zero - logs[_TOTAL, size])
@@ -51,17 +59,22 @@ def _add(mixture: _Mixture, slot: int, j: int, times: int) -> None:
 
 
 @lean_kernel
-def _add_all(mixture: _Mixture) -> None:
-    _add(mixture, np.int64(_EMPTY), np.int64(0), np.int64(0))  # sets a new group's base and odds
+def _count_all(mixture: _Mixture) -> None:
     for j, slot in enumerate(mixture.slot_of):
-        _add(mixture, slot, j, np.int64(1))
+        _count(mixture, slot, j, np.int64(1))
+    for slot in range(len(mixture.sizes)):
+        if slot < _FIRST or mixture.sizes[slot]:
+            _set_odds(mixture, slot)
 
 
 @inner_kernel
 def _score(mixture: _Mixture, slot: int, j: int) -> float:
-    x, t, m = mixture.columns[j], mixture.copies[j], mixture.sizes[slot]
-    slot = slot if m else _EMPTY
-    if t == 1:
+    """Return S for column `j` and its copies, leaving them out if this is their slot."""
+    x, t = mixture.columns[j], mixture.copies[j]
+    own = t if slot == mixture.slot_of[j] else 0
+    m = mixture.sizes[slot] - own
+    if t == 1 and not (own and m):
+        slot = slot if m else _EMPTY
         odds, total = mixture.odds[slot], mixture.base[slot]
         for i in range(len(x)):
             total += odds[i] * x[i]
@@ -70,74 +83,120 @@ def _score(mixture: _Mixture, slot: int, j: int) -> float:
     total = sums[_PRIOR, m + t] - sums[_PRIOR, m]
     denominator = sums[_TOTAL, m + t] - sums[_TOTAL, m]
     for i in range(len(x)):
-        table, alike = (_ONES, counts[i]) if x[i] else (_ZEROS, m - counts[i])
-        total += weights[i] * (sums[table, alike + t] - sums[table, alike] - denominator)
+        table = np.uint64(_ONES if x[i] else _ZEROS)
+        alike = np.uint64(counts[i] - own if x[i] else m - counts[i])
+        rise = sums[table, alike + np.uint64(t)] - sums[table, alike]
+        total += weights[i] * (rise - denominator)
     return total
 
-# %% ../../../nbs/grouping/gibbs.ipynb #696bfed3
+# %% ../../../nbs/grouping/gibbs.ipynb #3841cde2
 _NEGLIGIBLE = -40  # the log of a probability that is lost in rounding beside 1
 
 
+class _Batch(NamedTuple):
+    start: int  # the first column
+    scores: Floats  # by column and slot
+    since: int  # the number of its last turn
+    now: int
+    tabled: bool  # whether single columns' scores have been brought up to the start of this turn
+
+
 @inner_kernel
-def _vacancy(sizes: Ints, n_columns: int) -> tuple[int, int]:
-    """Return the first empty slot, which may lie past the end, and the end of those in use."""
-    vacant, end = len(sizes), _FIRST
-    while n_columns:
-        vacant = min(vacant, end) if sizes[end] == 0 else vacant
-        n_columns -= sizes[end]
-        end += 1
-    return min(vacant, end), end
+def _vacancy(sizes: Ints) -> int:
+    """Return the first empty slot, which may lie past the end."""
+    vacant = _FIRST
+    while vacant < len(sizes) and sizes[vacant]:
+        vacant += 1
+    return vacant
+
+
+@inner_kernel
+def _draw(scores: Floats, least: float, power: float, draw: float, likely: Ints) -> int:
+    """Draw a slot by the powers of its score, given that some score is at `least`."""
+    n_likely, best, floor = 0, least, least + _NEGLIGIBLE / power
+    for slot in range(len(scores)):
+        if scores[slot] >= floor:
+            likely[n_likely] = slot
+            n_likely += 1
+            best = max(best, scores[slot])
+    total = 0.0
+    for slot in likely[:n_likely]:
+        total += np.exp(power * (scores[slot] - best))
+    left = draw * total
+    for slot in likely[:n_likely]:
+        left -= np.exp(power * (scores[slot] - best))
+        if left < 0:
+            return slot
+    return -1
 
 
 @lean_kernel
-def _reassign(mixture: _Mixture, start: int, draws: Floats, power: float, scores: Floats) -> float:
-    """Draw the slots of the columns from `start` on; return the gain in log posterior."""
-    gain = 0.0
-    for j in range(start, start + len(draws)):
-        _add(mixture, mixture.slot_of[j], j, np.int64(-1))
-        gain -= _score(mixture, mixture.slot_of[j], j)
-        vacant, end = _vacancy(mixture.sizes, mixture.n_columns - mixture.copies[j])
-        end = min(max(end, vacant + 1), len(scores))
-        best = -np.inf
-        for slot in range(_FIRST, end):
-            is_open = mixture.sizes[slot] > 0 or slot == vacant
-            scores[slot] = _score(mixture, slot, j) if is_open else -np.inf
-            best = max(best, scores[slot])
-        cumulative = 0.0
-        for slot in range(_FIRST, end):
-            exponent = power * (scores[slot] - best)
-            cumulative += np.exp(exponent) if exponent > _NEGLIGIBLE else 0.0
-            scores[slot] = cumulative
-        slot = _FIRST
-        while slot < end - 1 and scores[slot] <= draws[j - start] * cumulative:
-            slot += 1
-        gain += _score(mixture, slot, j)
-        mixture.slot_of[j] = slot
-        _add(mixture, slot, j, np.int64(1))
+def _reassign(mixture: _Mixture, batch: _Batch, draws: Floats, power: float, lists: Ints) -> float:
+    """Draw the slots of a batch of columns; return the gain in log posterior."""
+    sizes, changed, recent, likely = mixture.sizes, mixture.changed, lists[0], lists[1]
+    n_recent, vacant, gain = 0, _vacancy(sizes), 0.0
+    for slot in range(_FIRST, batch.scores.shape[1]):
+        recent[n_recent] = slot
+        n_recent += changed[slot] >= batch.since
+    for j in range(batch.start, batch.start + len(draws)):
+        own, scores = mixture.slot_of[j], batch.scores[j - batch.start]
+        since = batch.now if batch.tabled and mixture.copies[j] == 1 else batch.since
+        for slot in recent[:n_recent]:
+            if changed[slot] >= since and slot != own:
+                scores[slot] = _score(mixture, slot, j) if sizes[slot] else -np.inf
+        scores[own] = _score(mixture, own, j)
+        may_open = vacant < len(scores) and sizes[own] > mixture.copies[j]
+        scores[_EMPTY] = _score(mixture, np.int64(_EMPTY), j) if may_open else -np.inf
+        drawn = _draw(scores, scores[own], power, draws[j - batch.start], likely)
+        if drawn >= 0 and drawn != own:
+            gain += scores[drawn] - scores[own]
+            mixture.slot_of[j] = vacant if drawn == _EMPTY else drawn
+            for slot, times in ((own, -1), (mixture.slot_of[j], 1)):
+                _count(mixture, slot, j, times)
+                _set_odds(mixture, slot)
+                recent[n_recent] = slot
+                n_recent += changed[slot] < batch.since
+                changed[slot] = batch.now
+            vacant = _vacancy(sizes)
     return gain
 
 # %% ../../../nbs/grouping/gibbs.ipynb #11a577a0
 @inner_kernel
-def _deal(mixture: _Mixture, members: Ints, draws: Floats, sides: Ints) -> tuple[float, float]:
-    """Deal `members` at random or, given no draws, as they now stand; return log R and log q."""
+def _split_odds(mixture: _Mixture, first: int, second: int) -> float:
+    """Return log R for the groups in two slots."""
+    sums, m, n = mixture.log_sums, mixture.sizes[first], mixture.sizes[second]
+    total = sums[_PRIOR, m] + sums[_PRIOR, n] - sums[_PRIOR, m + n]
+    denominator = sums[_TOTAL, m] + sums[_TOTAL, n] - sums[_TOTAL, m + n]
+    for i, weight in enumerate(mixture.weights):
+        s, t = mixture.counts[first, i], mixture.counts[second, i]
+        ones = sums[_ONES, s] + sums[_ONES, t] - sums[_ONES, s + t]
+        zeros = sums[_ZEROS, m - s] + sums[_ZEROS, n - t] - sums[_ZEROS, m + n - s - t]
+        total += weight * (ones + zeros - denominator)
+    return total
+
+
+@inner_kernel
+def _deal(mixture: _Mixture, members: Ints, draws: Floats, sides: Ints) -> float:
+    """Deal `members` at random into `sides` or, given no draws, as they now stand; return log q."""
     for slot in range(_LEFT, _FIRST):
         mixture.sizes[slot] = 0
         for i in range(len(mixture.weights)):
             mixture.counts[slot, i] = 0
-    log_odds = log_proposal = 0.0
+    log_proposal = 0.0
     for at, j in enumerate(members):
-        left, right = _score(mixture, np.int64(_LEFT), j), _score(mixture, np.int64(_RIGHT), j)
         goes_left = at == 0
         if at >= 2:
+            left, right = _score(mixture, np.int64(_LEFT), j), _score(mixture, np.int64(_RIGHT), j)
             either = max(left, right) + np.log1p(np.exp(-abs(left - right)))
             is_left = mixture.slot_of[j] == mixture.slot_of[members[0]]
             goes_left = draws[at] < np.exp(left - either) if len(draws) else is_left
             log_proposal += (left if goes_left else right) - either
-        log_odds += (left if goes_left else right) - _score(mixture, np.int64(_BOTH), j)
-        sides[at] = _LEFT if goes_left else _RIGHT
-        _add(mixture, sides[at], j, np.int64(1))
-        _add(mixture, np.int64(_BOTH), j, np.int64(1))
-    return log_odds, log_proposal
+        side = _LEFT if goes_left else _RIGHT
+        _count(mixture, side, j, np.int64(1))
+        _set_odds(mixture, side)
+        if len(draws):
+            sides[at] = side
+    return log_proposal
 
 
 @inner_kernel
@@ -154,33 +213,51 @@ def _shuffle_members(slot_of: Ints, pair: Ints, draws: Floats, members: Ints) ->
     return size
 
 
+@inner_kernel
+def _move_members(mixture: _Mixture, members: Ints, targets: Ints, now: int) -> None:
+    for at, j in enumerate(members):
+        if mixture.slot_of[j] != targets[at]:
+            for slot, times in ((mixture.slot_of[j], -1), (targets[at], 1)):
+                _count(mixture, slot, j, times)
+                mixture.changed[slot] = now
+            mixture.slot_of[j] = targets[at]
+
+
 @lean_kernel
 def _regroup(
-    mixture: _Mixture, pair: Ints, exchange: bool, draws: Floats, power: float, lists: Ints
+    mixture: _Mixture,
+    pair: Ints,
+    exchange: bool,
+    draws: Floats,
+    power: float,
+    lists: Ints,
+    now: int,
 ) -> float:
     """Propose a split, merge or exchange for the `pair`; return the gain in log posterior."""
     first, second = mixture.slot_of[pair[0]], mixture.slot_of[pair[1]]
     target = second if exchange else first  # where the right side will go
     if first == second:
-        target = _vacancy(mixture.sizes, mixture.n_columns)[0]
+        target = _vacancy(mixture.sizes)
         if exchange or target == len(mixture.sizes):
             return 0.0
     members, sides = lists[0], lists[1]
     order_draws, side_draws = draws[0], draws[1]
     members = members[: _shuffle_members(mixture.slot_of, pair, order_draws, members)]
-    old_odds = old_proposal = new_odds = new_proposal = 0.0
-    if first != second:
-        old_odds, old_proposal = _deal(mixture, members, side_draws[:0], sides)
+    gain = 0.0 if first == second else -_split_odds(mixture, first, second)
+    needed = np.log(order_draws[0])  # the shuffle has no use for the first draw
     if target != first:
-        new_odds, new_proposal = _deal(mixture, members, side_draws, sides)
-    # The shuffle has no use for the first draw.
-    if np.log(order_draws[0]) >= power * (new_odds - old_odds) + old_proposal - new_proposal:
+        needed += _deal(mixture, members, side_draws, sides)
+        gain += _split_odds(mixture, np.int64(_LEFT), np.int64(_RIGHT))
+    if power * gain > needed and first != second:
+        needed -= _deal(mixture, members, side_draws[:0], sides)
+    if not power * gain > needed:
         return 0.0
-    for at, j in enumerate(members):
-        _add(mixture, mixture.slot_of[j], j, np.int64(-1))
-        mixture.slot_of[j] = first if sides[at] == _LEFT else target
-        _add(mixture, mixture.slot_of[j], j, np.int64(1))
-    return new_odds - old_odds
+    for at in range(len(members)):
+        sides[at] = first if sides[at] == _LEFT else target
+    _move_members(mixture, members, sides, now)
+    for slot in first, second, target:
+        _set_odds(mixture, slot)
+    return gain
 
 # %% ../../../nbs/grouping/gibbs.ipynb #d13e7af4
 @lean_kernel
@@ -199,7 +276,10 @@ def _pick_partners(mixture: _Mixture, picks: Ints, n_candidates: Ints) -> None:
 
 # %% ../../../nbs/grouping/gibbs.ipynb #9683230d
 _MOST_CANDIDATES = 256
-_BATCH = 256  # columns to reassign between two chances to interrupt
+_ALWAYS_DEALT = 64  # columns
+_BATCH = 512  # columns to reassign between two chances to interrupt
+_SLOTS_AT_A_TIME = 64  # whose odds stay in the cache while a table of scores is made
+_MOST_KEPT = 1 << 27  # scores: 1 GiB
 _LOG_GRID = 2**24  # sums on it are exact, so weights and repeated rows take the very same steps
 
 
@@ -255,19 +335,45 @@ class PartitionChain:
             counts=np.zeros((n_slots, len(weights)), np.int32),
             odds=np.zeros((n_slots, len(weights))),
             base=np.zeros(n_slots),
+            changed=np.full(n_slots, -1),
         )
-        _add_all(self.mixture)
+        _count_all(self.mixture)
+        self.mixture.changed[self.mixture.slot_of] = 0
+        self._bits, self._now = np.asarray(pack_columns(columns.T)), 0
+        self._batches: dict[int, _Batch] = {}
 
     @property
     def labels(self) -> Ints:
         """A copy of the present partition. Some labels may be unused."""
         return self.mixture.slot_of - _FIRST
 
+    def _next_batch(self, start: int) -> _Batch:
+        """Return the batch from column `start`, with room for each to open a group."""
+        mixture, bits = self.mixture, self._bits[start : start + _BATCH]
+        last = self._batches.pop(start, _Batch(start, np.empty((len(bits), 0)), 0, 0, False))
+        scores, recent = last.scores, np.flatnonzero(mixture.changed >= last.now)
+        room = min(recent.max(initial=0) + 1 + len(bits), len(mixture.sizes))
+        if room > scores.shape[1]:
+            added = min(room + len(bits), len(mixture.sizes)) - scores.shape[1]
+            scores = np.hstack([scores, np.full((len(bits), added), -np.inf)])
+        tabled = pays("tabled_scores", len(recent) * len(bits) * len(mixture.weights))
+        if tabled:
+            scores[:, recent] = -np.inf
+            recent = recent[mixture.sizes[recent] > 0]
+            for slots in np.array_split(recent, 1 + len(recent) // _SLOTS_AT_A_TIME):
+                scores[:, slots] = packed_product(bits, mixture.odds[slots].T) + mixture.base[slots]
+        self._now += 1
+        batch = _Batch(start, scores, last.now, self._now, tabled)
+        if scores.shape[1] * len(self._bits) <= _MOST_KEPT:
+            self._batches[start] = batch
+        return batch
+
     def reassign(self, rng: np.random.Generator, power: float = 1.0) -> None:
         """Draw each column's group in turn, from a `power` of the posterior."""
-        draws, scores = rng.random(len(self.mixture.columns)), np.empty(len(self.mixture.sizes))
+        draws, lists = rng.random(len(self._bits)), np.empty((2, len(self.mixture.sizes)), np.int64)
         for start in range(0, len(draws), _BATCH):
-            self.gain += _reassign(self.mixture, start, draws[start:][:_BATCH], power, scores)
+            batch = self._next_batch(start)
+            self.gain += _reassign(self.mixture, batch, draws[start:][:_BATCH], power, lists)
 
     def regroup(self, rng: np.random.Generator, count: int, power: float = 1.0) -> None:
         """Propose `count` merges, splits or exchanges, for a `power` of the posterior."""
@@ -275,17 +381,21 @@ class PartitionChain:
         n_candidates = np.ceil(min(p, _MOST_CANDIDATES) ** rng.random(count)).astype(np.int64)
         picks = rng.integers(p, size=(count, 1 + n_candidates.max()))
         _pick_partners(self.mixture, picks, n_candidates)
-        lists = np.zeros((2, p), np.int64)
+        lists, sizes = np.zeros((2, p), np.int64), self.mixture.sizes
+        most_members = _ALWAYS_DEALT / (1 - rng.random(count))
         for at, pair in enumerate(picks[:, :2]):
-            if pair[0] != pair[1]:
-                exchange, draws = at % 3 == 2, rng.random((2, p))
-                self.gain += _regroup(self.mixture, pair, exchange, draws, power, lists)
+            n_members = sum(sizes[slot] for slot in set(self.mixture.slot_of[pair].tolist()))
+            if pair[0] != pair[1] and n_members <= most_members[at]:
+                exchange, draws = at % 3 == 2, rng.random((2, n_members))
+                self.gain += _regroup(self.mixture, pair, exchange, draws, power, lists, self._now)
 
     def log_joint(self) -> float:
         """Return the log probability of the present partition and the data together."""
         used = _FIRST + np.flatnonzero(self.mixture.sizes[_FIRST:])
         sizes, counts = self.mixture.sizes[used], self.mixture.counts[used]
+        k = np.arange(sizes.max() + 1)
         a, b, c = self.share, 1 - self.share, self.concentration
-        rows = betaln(a + counts, b + sizes[:, None] - counts) - betaln(a, b)
+        rows = gammaln(a + k)[counts] + gammaln(b + k)[sizes[:, None] - counts]
+        rows -= gammaln(1 + sizes[:, None]) + betaln(a, b)
         prior = (np.log(c) + gammaln(sizes)).sum() - np.log(c + np.arange(sizes.sum())).sum()
         return float(prior + rows.sum(axis=0) @ self.mixture.weights)

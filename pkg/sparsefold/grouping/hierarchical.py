@@ -48,6 +48,8 @@ class HierarchicalGroups(Grouper):
         The distance between clusters: the largest, mean or smallest between their columns.
     threshold : float, optional
         Make every join at this distance or less, instead of choosing a number of groups.
+    missing : {"raise", "impute"}, default="raise"
+        Whether `fit` refuses missing values or fills them in. In a model, the model decides.
 
     Attributes
     ----------
@@ -76,11 +78,13 @@ class HierarchicalGroups(Grouper):
         metric: str = "auto",
         linkage: str = "complete",
         threshold: float | None = None,
+        missing: str = "raise",
     ) -> None:
         self.n_groups = n_groups
         self.metric = metric
         self.linkage = linkage
         self.threshold = threshold
+        self.missing = missing
 
     def _cluster(self, columns: Columns) -> Ints:
         asked = check_count(self.n_groups)

@@ -31,6 +31,9 @@ THRESHOLDS: dict[str, float] = {
     "single_precision_gram": 1e8,  # multiplications
     "compiled_newton": 0,  # rows
     "joint_steps": 1e6,  # entries of the working set
+    # Groupers
+    "tabled_matches": 150,  # columns, and groups to compare them with
+    "tabled_scores": 10_000_000,  # multiplications in a batch
     # Models
     "subset_working_set": 2000,  # columns
     "screened_candidates": 10_000,  # candidates for the credible sets
