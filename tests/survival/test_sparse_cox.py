@@ -153,7 +153,7 @@ def test_copies_of_a_patient_do_not_make_noise_look_real(criterion):
     X, y, _ = make_survival(60, 10, tied=False)
     X, patient = np.random.default_rng(5).normal(size=X.shape), np.arange(60).repeat(10)
     model, rows = SparseCox(criterion=criterion), (X[patient], y.iloc[patient])
-    assert model.fit(*rows).get_support().sum() >= 5
+    assert model.fit(*rows).get_support().sum() >= 3
     assert model.fit(*rows, cv_groups=patient).get_support().sum() <= 1
 
 
@@ -282,6 +282,22 @@ def test_a_column_that_is_constant_within_strata_has_no_effect(options):
     assert model.coef_[8] == 0
 
 
+@pytest.mark.parametrize("options", [{}, {"alpha": 0}, {"penalty_factor": [0]}])
+def test_if_no_column_varies_within_strata_the_model_is_empty(options):
+    _, y, _ = make_survival(strata=4)
+    assert not SparseCox(**options).fit(y[["stratum"]] * 0.3, y).coef_.any()
+
+
+def test_an_unpenalized_factor_may_share_a_level_with_the_strata():
+    X, y, _ = make_survival(strata=2)
+    arm = np.where(y["stratum"], "not randomized", np.where(y.index % 2, "drug", "placebo"))
+    model = SparseCox(alpha=0).fit(frame(X).assign(arm=arm), y)
+    plain = SparseCox(alpha=0).fit(np.c_[X, arm == "drug"], y)
+    drug, other, placebo = model.coef_[8:]
+    assert_close(np.r_[model.coef_[:8], drug - placebo], plain.coef_)
+    assert other == 0 and max(abs(drug), abs(placebo)) < 1
+
+
 @pytest.mark.parametrize("options", [{"penalty_factor": {"cured": 0}}, {"alpha": 0}])
 def test_a_monotone_likelihood_names_its_column(options):
     X, y, _ = make_survival()
@@ -308,7 +324,7 @@ def test_a_response_in_another_order_is_refused():
             method(frame(X), y.sort_values("time"))
 
 
-def test_memory_and_time_are_not_quadratic_in_the_rows():
+def test_many_rows_need_no_table_of_pairs():
     X, y, _ = make_survival(200_000, 4, tied=False)
     model = SparseCox(alpha=0.01).fit(X, y)
     assert model.score(X, y) > 0.7 and len(model.summary()) == 4

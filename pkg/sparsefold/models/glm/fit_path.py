@@ -29,6 +29,7 @@ from sparsefold.inputs.groups import (
 )
 from ..alphas import ROWS_USED_UP
 from sparsefold.models.checks import (
+    cancelled_columns,
     check_block_widths,
     check_tied_factors,
     resolve_penalty,
@@ -128,7 +129,9 @@ def make_plan(data: Data, options: PathOptions) -> tuple[TermPlan, Grouping]:
     unpenalized = objective.factors == 0
     if alphas is not None and alphas[-1] == 0 and data.n_effective > data.shape[1]:
         unpenalized = np.isfinite(objective.factors)
-    warn_if_separated(data, unpenalized, objective.fit_intercept)
+    cancelled = cancelled_columns(data, unpenalized)
+    objective = replace(objective, factors=np.where(cancelled, np.inf, objective.factors))
+    warn_if_separated(data, unpenalized & ~cancelled, objective.fit_intercept)
     step = default_ratio ** (1 / (_DEFAULT_COUNT - 1))
     open_ended = alphas is None and options.alpha_min_ratio is None
     return TermPlan(objective, alphas, count, ratio, step, tol, open_ended, terms=terms), grouping
