@@ -145,7 +145,6 @@ class AlphaLine(Candidates):
         self.fixed = plan.alphas is not None and len(plan.alphas) == 1
         self.fit_fold = partial(_fit_fold, plan)
         self.n_planned = plan.n_alphas if plan.alphas is None else len(plan.alphas)
-        self.patience = max(plan.n_alphas // 20, 2)
         self._ahead: LookAhead | None = None
 
     def propose(self, best: Mapping[str, float] | None) -> Columns | None:
@@ -185,6 +184,7 @@ class AlphaLine(Candidates):
             self.fits = _first_fits(ahead.fits, end)
             self.df, self.n_selected = ahead.df[:end], ahead.n_selected[:end]
             self._ahead = ahead if end < len(ahead.df) else None
+        self.foresees_rise = self._ahead is not None
         self.stop_reason = None if self._ahead else self.solver.stop_reason
 
     def can_go_on(self, best: Mapping[str, float]) -> bool:

@@ -15,9 +15,10 @@ from ..inputs.data import Data
 from ..inputs.family import profiled_misfit
 from ..support.arrays import Floats
 from ..support.parallel import progress
-from ..tuning.criteria import CLEAR_RISE
 
 # %% ../../../nbs/models/look_ahead.ipynb #39a9c06f
+_FORECAST_RISE = 20.0
+_GROWTH, _LEAST_GROWTH = 0.2, 20  # of the degrees of freedom, in a further round
 _CHEAP_DF = 500
 _COST_OF_PICKING = 1.5
 _TINY = 1e-14  # of the first deviance: a smaller one is rounding error
@@ -48,9 +49,7 @@ class LookAhead:
     ) -> None:
         self.solver, self.data = solver, data
         self._batches, self._n_alphas = batches, n_alphas
-        self._margin = max(n_alphas // 10, 2)
-        self._least_batch = self._margin // 2
-        self._rise = CLEAR_RISE
+        self._margin = max(n_alphas // 20, 3)  # a round has at least so many fits
         self._solve_more()
 
     def next_end(self, n_offered: int) -> int:
@@ -63,8 +62,6 @@ class LookAhead:
                 if not (count := self._solve_more()):
                     break
                 advance(count)
-        self._least_batch *= 2
-        self._rise *= 2
         return end
 
     def _solve_more(self) -> int:
@@ -76,7 +73,10 @@ class LookAhead:
     def _end(self, n_offered: int) -> int:
         forecast = _forecast(self.data, self.solver, self.fits.mean_deviances, self.df)
         least = int(np.argmin(forecast))
-        earliest = max(least + self._margin, n_offered + self._least_batch)
-        risen = earliest + np.flatnonzero(forecast[earliest:] > forecast[least] + self._rise)
-        worth_stopping = len(risen) and risen[0] < self._n_alphas - self._margin
-        return int(risen[0]) + 1 if worth_stopping else len(forecast)
+        far_enough = forecast > forecast[least] + _FORECAST_RISE
+        if n_offered:
+            reached = self.df[n_offered - 1]
+            far_enough &= self.df > reached + max(_GROWTH * reached, _LEAST_GROWTH)
+        far_enough[: max(least, n_offered) + self._margin] = False
+        far_enough[self._n_alphas - self._margin :] = False
+        return int(np.argmax(far_enough)) + 1 if far_enough.any() else len(forecast)

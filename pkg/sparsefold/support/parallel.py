@@ -12,7 +12,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ContextDecorator, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
 from typing import TypeVar
@@ -23,7 +23,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
 # %% ../../../nbs/support/parallel.ipynb #763e4bc7
-class _OneBlasThread(ContextDecorator):
+class _OneBlasThread:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.limit = ExitStack()
@@ -157,7 +157,8 @@ def parallel_map(
         n_jobs = get_active_backend()[1]
     with progress(len(items), description) as advance, ExitStack() as cleanup:
         if effective_n_jobs(n_jobs) == 1:
-            results: Iterator[_Result] = map(_one_blas_thread(function), items)
+            cleanup.enter_context(_one_blas_thread)
+            results: Iterator[_Result] = map(function, items)
         else:
             # Threads that set and restore the warning filters at once can leave the wrong ones.
             cleanup.enter_context(warnings.catch_warnings())

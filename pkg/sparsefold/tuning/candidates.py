@@ -92,6 +92,8 @@ class Candidates(ABC):
         The size of the grid, if that is known; a search that ends short of it stops early.
     patience : int
         For that, how many of the last values on the axis must all be clearly worse than the best.
+    foresees_rise : bool
+        Whether the line has its own evidence that nothing beyond its last batch is better.
     stop_reason : str or None
         Why the line ended early. The search sets it if the line has not.
     """
@@ -102,6 +104,7 @@ class Candidates(ABC):
     fit_fold: FoldFitter
     n_planned: int = 0
     patience: int = 3
+    foresees_rise: bool = False
     stop_reason: str | None = None
 
     @abstractmethod

@@ -170,7 +170,8 @@ def _split_rows(cv: Splits, data: Data, seed: Seed) -> Iterable[tuple[Ints, Ints
         return cv
     if not hasattr(cv, "get_n_splits"):
         raise TypeError(f"cv must be a count, a splitter or a list of splits; got {cv!r}.")
-    X = data.y if isinstance(cv, _BLIND_TO_POSITIONS) else data.source.matrix()
+    # scikit-learn's own splitters only count the rows of X, which is then not expanded.
+    X = data.y if type(cv).__module__.startswith("sklearn.") else data.source.matrix()
     y = data.y if (labels := data.family.fold_labels(data.y)) is None else labels
     try:
         return list(cv.split(X, y, data.cv_groups))  # type: ignore[call-arg, arg-type]

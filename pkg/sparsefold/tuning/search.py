@@ -24,7 +24,6 @@ from ..support.parallel import parallel_map, progress
 from .candidates import Candidates, Columns, FoldFitter, Training
 from sparsefold.tuning.criteria import (
     CHARGES,
-    CLEAR_RISE,
     INFORMATION_CRITERIA,
     Criterion,
     Listed,
@@ -36,6 +35,7 @@ from .held_out import HeldOut, Scoring, check_scoring
 
 # %% ../../../nbs/tuning/search.ipynb #77a2d9fe
 CRITERIA = ("cv", "cv_1se", *INFORMATION_CRITERIA)
+_CLEAR_RISE = 30.0
 _Batch = tuple[Candidates, Columns]
 _Advance = Callable[[int], object]  # counts fits on the progress bar
 
@@ -61,14 +61,15 @@ class _ByCriterion:
             self.table |= settle(self.criterion, self.table, listed)
         return self.table
 
-    def has_risen(self, best: int, last: Ints) -> Flags:
+    def has_risen(self, best: int, last: Ints, foreseen: bool) -> Flags:
         least, final = self.table[self.column][best], self.table[self.column][last]
         if self.column in CHARGES:
-            return final >= least + CLEAR_RISE
-        return final >= least * np.exp(CLEAR_RISE / self.criterion.n_values)
+            return final >= least + _CLEAR_RISE
+        return final >= least * np.exp(_CLEAR_RISE / self.criterion.n_values)
 
 # %% ../../../nbs/tuning/search.ipynb #99de8c25
 _CLEAR_STANDARD_ERRORS = 2.0
+_FORESEEN_STANDARD_ERRORS = 1.2
 _CLEAR_ROWS = 10.0
 
 
@@ -117,7 +118,7 @@ class _ByFolds:
             raise ValueError("scoring is undefined on these folds. Use fewer, or another score.")
         return {"cv_error": mean, "cv_se": se}
 
-    def has_risen(self, best: int, last: Ints) -> Flags:
+    def has_risen(self, best: int, last: Ints, foreseen: bool) -> Flags:
         with np.errstate(invalid="ignore"):
             rise, se = average_over_folds(
                 self.errors[:, last] - self.errors[:, [best]], self.weights
@@ -125,7 +126,9 @@ class _ByFolds:
         tests = [work.held_out.test for work in self.work]
         least = average_over_folds(self.errors[:, [best]], self.weights)[0]
         one_row = np.minimum(abs(least), 1) if tests[0].family.couples_rows else abs(least)
-        steady = rise / _CLEAR_STANDARD_ERRORS > np.nan_to_num(se)
+        steady = rise / (
+            _FORESEEN_STANDARD_ERRORS if foreseen else _CLEAR_STANDARD_ERRORS
+        ) > np.nan_to_num(se)
         return steady & (rise / _CLEAR_ROWS > one_row / sum(test.n_observations for test in tests))
 
 # %% ../../../nbs/tuning/search.ipynb #d53652cc
@@ -215,7 +218,11 @@ class _Trials:
         along = self.table[line.axis][own]
         ends = [own[along == value] for value in pd.unique(along[::-1])[:count]]
         last = np.array([rows[lowest(self.scores[rows])] for rows in ends])
-        return bool((np.isinf(self.scores[last]) | self.judge.has_risen(best, last)).all())
+        return bool(
+            (
+                np.isinf(self.scores[last]) | self.judge.has_risen(best, last, line.foresees_rise)
+            ).all()
+        )
 
     def _describe_stop(self, line: Candidates, best: int) -> str:
         along, last = self.table[line.axis], self.rows_of[line][-1]
