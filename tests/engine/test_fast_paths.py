@@ -124,7 +124,8 @@ def test_sweeps_in_single_precision_keep_the_tolerance(family, tol):
 @pytest.mark.parametrize("family", ["binomial", "poisson"])
 def test_shortcuts_of_tall_newton_steps_equal_plain_ones(family, fast_path):
     X, y, _ = make_problem(family, n=2000, p=40)
-    assert_same_path(*by_both_routes(fast_path, path_of(X, y, family=family, alphas=40, tol=1e-7)))
+    path = path_of(X, y, family=family, alphas=40, tol=1e-7)
+    assert_same_path(*by_both_routes(fast_path, path, compiled_newton=np.inf))
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -133,7 +134,8 @@ def test_joint_steps_survive_rare_strong_flags(strength, seed):
     rng = np.random.default_rng(seed)
     X = np.c_[rng.random((4000, 12)) < 5e-4, rng.normal(size=(4000, 20))]
     y = rng.poisson(np.exp(strength * X[:, :12].any(axis=1) + X[:, 12] / 2))
-    for path in by_both_routes("joint_steps", path_of(X, y, family="poisson")):
+    fit = path_of(X, y, family="poisson")
+    for path in (fit(), *by_both_routes("joint_steps", fit, compiled_newton=np.inf)):
         assert residual_of(path, X, y, family="poisson") <= 1.001e-4
 
 

@@ -89,6 +89,9 @@ class _RowLoss(Loss):
         with np.errstate(over="ignore", invalid="ignore"):
             return float(self.weights @ self.family.deviance(self.y, eta + self.offset)) / 2
 
+    def row_values(self, eta: Floats) -> Floats:
+        return self.weights / 2 * self.family.deviance(self.y, eta + self.offset)
+
     def score(self, eta: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return self.weights * self.family.score(self.y, eta + self.offset)

@@ -211,8 +211,10 @@ def as_doubles(code: _Code, lanes: Value) -> Value:
 
 @_operation(lambda lanes: lanes.dtype(lanes))
 def total(code: _Code, lanes: Value) -> Value:
-    """Return the sum of lanes of floats."""
+    """Return the sum of the lanes."""
     number, (kind,) = lanes.type.element, code.signature.args
+    if kind == _WORDS:
+        return code.call("llvm.vector.reduce.add.{}", kind, number, lanes)
     result = code.call("llvm.vector.reduce.fadd.{}", kind, number, number(-0.0), lanes)
     result.fastmath.add("reassoc")
     return result
@@ -235,9 +237,11 @@ def _add_neighbours(code: _Code, vector: Value) -> Value:
     return code.builder.add(even, odd)
 
 
-@_operation(lambda _: types.int64(types.uint64))
+@_operation(lambda kind: kind(kind) if kind == _WORDS else types.int64(types.uint64))
 def popcount(code: _Code, word: Value) -> Value:
-    """Count the ones in a 64-bit word."""
+    """Count the ones in a 64-bit word, or in each of eight."""
+    if code.signature.return_type == _WORDS:
+        return code.call("llvm.ctpop.{}", _WORDS, word.type, word)
     return code.builder.ctpop(word)
 
 

@@ -68,12 +68,12 @@ class Workspace(NamedTuple):
     effect: Floats  # of a move, on the state
 
 
-def empty_workspace(n_blocks: int, n_coordinates: int, n_rows: int) -> Workspace:
+def empty_workspace(n_blocks: int, n_coordinates: int, state_size: int) -> Workspace:
     """Return a workspace that remembers nothing."""
     memory = np.array([tuple(_FIRST_MEMORY.values())], _MEMORY)
     listed, active = np.empty(n_blocks, np.int64), np.zeros(n_coordinates, bool)
     vectors = *np.zeros((2, n_blocks)), *np.zeros((11, n_coordinates))
-    longest_state = 8 * (max(n_coordinates, n_rows) // 8 + 1)
+    longest_state = 8 * (max(n_coordinates, state_size) // 8 + 1)
     states = aligned_zeros(3 * longest_state).reshape(3, -1)
     return Workspace(memory, listed, active, *vectors, *states)
 

@@ -12,16 +12,20 @@ from typing import NamedTuple
 import numpy as np
 
 from ..designs.base import Design
-from ..inner.quadratic import GRAM, PACKED, Quadratic, column_state, move_from_zero
+from ..designs.composed import RepeatedColumns
+from sparsefold.engine.inner.quadratic import (
+    GRAM,
+    PACKED,
+    SHARED_GRAM,
+    Quadratic,
+    column_state,
+    move_from_zero,
+)
 from ..linalg.vectors import aligned_zeros
+from .forms import allows_single, least_squares_form
 from .loss import SquaredError
 from .objective import Objective, Units
-from sparsefold.engine.path.working_set import (
-    WorkingSet,
-    check_gradients,
-    least_squares_form,
-    with_single_precision,
-)
+from .working_set import WorkingSet, check_gradients
 from ...support.arrays import Floats, Ints
 from ...support.fast_paths import pays
 
@@ -30,7 +34,7 @@ class Batch(NamedTuple):
     """Fits on the working set, a row each, in the solver's units."""
 
     coefs: Floats
-    intercepts: Floats
+    intercepts: Floats  # a column for each output
     residuals: Floats  # the worst optimality residual over the allowed one
     deviances: Floats  # means
 
@@ -62,13 +66,15 @@ class Fitter(ABC):
         """Return the gradient on all blocks, as a column, while the working set is empty."""
 
     @abstractmethod
-    def restart(self, coef: Floats, intercept: float) -> None:
+    def restart(self, coef: Floats, intercept: Floats) -> None:
         """Go back to an earlier fit."""
 
     def wants_everything(self) -> bool:
         """Return whether the problem is so small or so tall that KKT checks would not pay."""
         n_rows, size = self.working.design.shape[0], self.working.everything.starts[-1]
-        return is_tall(n_rows, size) or not pays("working_set", n_rows * size)
+        n_outputs = self.working.n_outputs
+        tall = is_tall(n_rows // n_outputs, size // n_outputs)
+        return tall or not pays("working_set", n_rows * size // n_outputs)
 
 
 def is_tall(n_rows: int, n_columns: int) -> bool:
@@ -81,16 +87,31 @@ _LEAST_CHECK_COST = 1e6  # multiplications; a smaller check is all overhead
 _MOST_WITHOUT_RESIDUALS = 500  # coordinates; the check of a larger set needs them anyway
 
 
-class LeastSquaresFitter(Fitter):
-    """Fit the standardized `target`."""
+def _standardized(
+    target: Floats, weights: Floats, n_outputs: int, centred: bool
+) -> tuple[Floats, Floats | float, float]:
+    """Return the values, the origin and the unit. Several outputs keep the units they have."""
+    if n_outputs == 1:
+        return SquaredError(target, weights).standardized(centred)
+    targets, own = target.reshape(n_outputs, -1), weights[: len(target) // n_outputs]
+    origin = np.array([SquaredError(y, own).standardized(centred).origin for y in targets])
+    return (targets - origin[:, None]).ravel(), origin, 1.0
 
-    def __init__(self, design: Design, target: Floats, objective: Objective) -> None:
-        response = SquaredError(target, design.weights).standardized(objective.fit_intercept)
-        self.y, self.weights = response.values, design.weights
+
+class LeastSquaresFitter(Fitter):
+    """Fit the `target` of a loss: standardized, or with each of several outputs centred."""
+
+    def __init__(
+        self, design: Design, target: Floats, n_outputs: int, objective: Objective
+    ) -> None:
+        self.weights = design.weights
+        self.y, origin, unit = _standardized(
+            target, self.weights, n_outputs, objective.fit_intercept
+        )
         self.null_deviance = float(self.weights @ self.y**2)
-        self.units = Units(response.unit, 1.0, response.origin, self.null_deviance**0.5 or 1.0)
+        self.units = Units(unit, 1.0, origin, self.null_deviance**0.5 or 1.0)
         self.products = design.correlate((self.weights * self.y)[:, None])
-        if is_tall(*design.shape):
+        if is_tall(design.shape[0] // n_outputs, design.shape[1] // n_outputs):
             design.keep_gram()
         self.working = WorkingSet(design, objective, self.units)
         self._null_gradient = self.working.held.all_gradients(self.products.copy())
@@ -99,24 +120,41 @@ class LeastSquaresFitter(Fitter):
     def null_gradient(self) -> Floats:
         return self._null_gradient
 
-    def restart(self, coef: Floats, intercept: float) -> None:
+    def restart(self, coef: Floats, intercept: Floats) -> None:
         self.working.coef = self.working.padded(coef)
         self.working.inner.forget_path()
 
     def fit(self, alphas: Floats, tol: float, max_sweeps: int, least_deviances: Floats) -> Batch:
         working, quadratic = self.working, least_squares_form(self.working)
         at_zero = self._null_gradient[working.coordinates, 0]
-        if quadratic.form == GRAM:
-            state = aligned_zeros(len(at_zero))
-            state[:] = at_zero - quadratic.rows[:, : len(state)] @ working.coef
-        else:
-            state = column_state(self.weights * self._errors_of(quadratic, working.coef))
-        quadratic = with_single_precision(working, quadratic, alphas[-1] * tol)
+        state = self._state(quadratic, at_zero)
+        if allows_single(quadratic, working.blocks, alphas[-1] * tol):
+            quadratic = quadratic._replace(single=working.held.single_precision())
         limits = tol, max_sweeps, self._budget(), working.objective.orthonormal
         coefs, residuals = working.inner.descend(quadratic, working.coef, state, alphas, *limits)
-        return Batch(
-            coefs, np.zeros(len(coefs)), residuals, self._deviances(quadratic, at_zero, coefs)
-        )
+        intercepts = np.zeros((len(coefs), working.n_outputs))
+        return Batch(coefs, intercepts, residuals, self._deviances(quadratic, at_zero, coefs))
+
+    def _state(self, quadratic: Quadratic, at_zero: Floats) -> Floats:
+        """Return the inner solver's state at the present coefficients."""
+        coef, outputs = self.working.coef, quadratic.outputs
+        if quadratic.form == GRAM:
+            state = aligned_zeros(len(coef))
+            state[:] = at_zero - self._times_gram(quadratic, coef)
+        elif quadratic.form == SHARED_GRAM:
+            state = aligned_zeros(self.working.n_outputs * outputs.length)
+            state[outputs.offsets + outputs.sources] = at_zero - self._times_gram(quadratic, coef)
+        else:
+            tail = np.zeros(outputs.centres.shape[1] if outputs.length else 1)
+            state = column_state(self.weights * self._errors_of(quadratic, coef), tail)
+        return state
+
+    def _times_gram(self, quadratic: Quadratic, coefs: Floats) -> Floats:
+        """Return H θ for each row θ of `coefs`, or for one θ."""
+        held, gram = self.working.held, quadratic.rows[:, : len(quadratic.rows)]
+        if isinstance(held, RepeatedColumns):
+            return held.entries(held.table(coefs) @ gram).reshape(coefs.shape)
+        return coefs @ gram
 
     def check(self, batch: Batch, alphas: Floats) -> tuple[Floats, Floats]:
         held = self.working.held
@@ -132,10 +170,11 @@ class LeastSquaresFitter(Fitter):
         return _CHECKS_PER_BATCH * max(float(np.prod(working.design.shape)), _LEAST_CHECK_COST)
 
     def _deviances(self, quadratic: Quadratic, at_zero: Floats, coefs: Floats) -> Floats:
-        size, self._errors = len(at_zero), None
+        size, self._errors = len(quadratic.rows), None
         few = size < _MOST_WITHOUT_RESIDUALS or not self.working.outside.any()
-        if quadratic.form == GRAM and few and size < len(self.y):
-            explained = ((2 * at_zero - coefs @ quadratic.rows[:, :size]) * coefs).sum(axis=1)
+        fewer_than_rows = size * self.working.n_outputs < len(self.y)
+        if quadratic.form in (GRAM, SHARED_GRAM) and few and fewer_than_rows:
+            explained = ((2 * at_zero - self._times_gram(quadratic, coefs)) * coefs).sum(axis=1)
             return np.maximum(self.null_deviance - explained, 0)
         self._errors = self._errors_of(quadratic, coefs)
         return np.square(self._errors) @ self.weights

@@ -20,7 +20,7 @@ class Point(NamedTuple):
     """A fit in the solver's units, with its linear predictor and the loss there."""
 
     coef: Floats
-    intercept: float
+    intercept: Floats  # one for each output
     eta: Floats
     value: float
 

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..designs.base import Design
-from ..designs.basis import Basis, make_basis, starts_of
+from ..designs.basis import Basis, starts_of
+from ..designs.composed import RepeatedBasis, basis_for
 from ..designs.twins import find_twins
 from ..inner.blocks import Blocks, entry_alphas
 from ..inner.penalty import Penalty
@@ -94,7 +95,7 @@ class Units(NamedTuple):
 
     response: float = 1.0
     curvature: float = 1.0
-    origin: float = 0.0
+    origin: Floats | float = 0.0
     score_size: float = 1.0
 
     @property
@@ -103,14 +104,16 @@ class Units(NamedTuple):
         return 1e-12 * self.score_size
 
 
-def make_blocks(design: Design, objective: Objective, units: Units) -> tuple[Basis, Blocks, int]:
+def make_blocks(
+    design: Design, objective: Objective, units: Units
+) -> tuple[Basis | RepeatedBasis, Blocks, int]:
     """Lay out a problem in the solver's units; also count the columns or groups it could select."""
     columns, starts, widths, n_candidates = _lay_out(design, objective)
     penalty, leading = objective.penalty, columns[starts[:-1]]
     factors = objective.factors[leading]
     free = factors == 0
     standardized, orthonormal = free | objective.standardize, free | objective.orthonormal
-    basis = make_basis(design, columns, starts, standardized, orthonormal)
+    basis = basis_for(design, columns, starts, standardized, orthonormal)
     spread = np.ones(len(free))
     if not standardized.all():
         spread[~free] = np.maximum.reduceat(design.scale[columns], starts[:-1])[~free]

@@ -14,10 +14,10 @@ import numpy as np
 from ..designs.base import Design
 from ..inner.blocks import model_sizes
 from .batches import CheckedFitter
+from .compiled_newton import newton_fitter
 from .fitters import Batch, Fitter, LeastSquaresFitter
 from .loss import Loss
 from .objective import Objective
-from .proximal_newton import NewtonFitter
 from ...support.arrays import Flags, Floats, Ints
 from ...support.parallel import progress
 
@@ -28,11 +28,14 @@ class Checkpoint(NamedTuple):
     alpha: float
     coordinates: Ints
     coef: Floats
-    intercept: float
+    intercept: Floats
 
 
 class Fits(NamedTuple):
-    """Fits along a path, a row each. `coefs` are those of `columns`; all others are zero."""
+    """Fits along a path, a row each. `coefs` are those of `columns`; all others are zero.
+
+    If there are several outputs, `intercepts` has a column for each.
+    """
 
     alphas: Floats
     columns: Ints
@@ -68,9 +71,9 @@ class _Path:
         self.design, self.loss, self.objective = design, loss, objective
         self.fitter: Fitter
         if loss.target is None:
-            self.fitter = NewtonFitter(design, loss, objective)
+            self.fitter = newton_fitter(design, loss, objective)
         else:
-            self.fitter = LeastSquaresFitter(design, loss.target, objective)
+            self.fitter = LeastSquaresFitter(design, loss.target, loss.n_outputs, objective)
         self.working, self.checked = self.fitter.working, CheckedFitter(self.fitter)
         self.null_deviance, self.n_candidates = self.fitter.null_deviance, self.working.n_candidates
         gradient = self._fit_unpenalized()
@@ -159,7 +162,7 @@ class _Path:
         if batch.deviances[-1] < least[count - 1]:
             self.stop_reason = (
                 f"the deviance is below {self.loss.saturation:.0%} of the null deviance, "
-                "so the fit is saturated and the classes all but separated"
+                "so the fit is saturated: the columns all but separate the outcomes"
             )
         return count
 
@@ -186,9 +189,18 @@ class PathSolver(_Path):
         (alphas, made), units, held = self._so_far(), self.fitter.units, self.working.held
         unit = units.response / units.curvature
         coefs = held.original(made.coefs * unit)
-        intercepts = units.origin + unit * made.intercepts - coefs @ self.design.mean[held.columns]
+        intercepts = units.origin + unit * made.intercepts - self._at_means(coefs)
+        intercepts = intercepts[:, 0] if self.loss.n_outputs == 1 else intercepts
         deviances = made.deviances * units.response**2
         return Fits(alphas, held.columns, coefs, intercepts, deviances, made.residuals)
+
+    def _at_means(self, coefs: Floats) -> Floats:
+        """Return what the columns add to each output at their means."""
+        columns, n_outputs = self.working.held.columns, self.loss.n_outputs
+        means = np.zeros((len(columns), n_outputs))
+        outputs = columns // (self.design.shape[1] // n_outputs)
+        means[np.arange(len(columns)), outputs] = self.design.mean[columns]
+        return coefs @ means
 
     def sizes(self) -> tuple[Floats, Floats]:
         """Return each fit's degrees of freedom, and its number of selected columns or groups."""
@@ -200,7 +212,8 @@ class PathSolver(_Path):
         if penalty.scope == "all":
             own = made.coefs[:, penalized]
             df += penalty.count_df(own) - np.count_nonzero(own, axis=1)
-        return df + (self.objective.fit_intercept and self.loss.has_intercept), selected
+        has_intercept = self.objective.fit_intercept and self.loss.has_intercept
+        return df + has_intercept * self.loss.n_outputs, selected
 
     def refine(self, i: int) -> None:
         """Solve fit `i` nearly to rounding, if a little more work will do it."""

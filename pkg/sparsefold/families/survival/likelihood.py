@@ -105,6 +105,7 @@ class PartialLikelihood(Loss):
     """Minus the log partial likelihood over the total weight, less that of a perfect fit."""
 
     has_intercept = False
+    ignores_shift = True
     coupled = True
     cost = 200.0  # an exponential and a logarithm take as long as so many products in BLAS
     saturation = 0.01
