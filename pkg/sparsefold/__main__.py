@@ -14,7 +14,8 @@ from pathlib import Path
 # %% ../../nbs/cli.ipynb #7249dbc3
 def _study(options: argparse.Namespace) -> int:
     from sparsefold import studies
-    from sparsefold.studies.store import Store, write_whole
+    from sparsefold.studies.store import Store
+    from sparsefold.support.files import write_whole
     from sparsefold.support.options import check_choice
 
     name, store = check_choice("NAME", options.name, studies.study_names()), Store(options.out)
