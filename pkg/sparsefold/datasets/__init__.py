@@ -10,6 +10,7 @@ from .real import (
     load_nmes,
     load_pbc,
     load_permeability,
+    load_tissues,
     load_wage,
 )
 from .simulated import (
@@ -31,6 +32,7 @@ __all__ = [
     "load_nmes",
     "load_pbc",
     "load_permeability",
+    "load_tissues",
     "load_wage",
     "make_binary_covariates",
     "make_fusion",

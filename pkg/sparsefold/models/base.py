@@ -177,6 +177,7 @@ class Model(Estimator):
         self.coef_, self.intercept_ = record.coef, record.intercept
         self.groups_, self.family_ = record.schema.groups, record.schema.family
         self.tuning_ = record.tuning.table
+        self.tuning_.attrs["stop_reason"] = record.tuning.stop_reason
 
     def _fitted_record(self) -> Record:
         check_is_fitted(self)

@@ -37,6 +37,8 @@ _PARTS = {
     "NotSaved": "models.saving.NotSaved",
     "PathRecord": "models.glm.path.PathRecord",
     "SmoothTerm": "models.glm.curves.Curve",
+    "SurvivalRecord": "models.survival.estimator.SurvivalRecord",
+    "Baseline": "models.survival.baseline.Baseline",
     "VaryingRecord": "models.varying.results.CurveRecord",
     "VaryingCurves": "models.varying.curves.Curves",
     "VaryingSpline": "models.varying.basis.Spline",

@@ -44,10 +44,9 @@ def _sparse(form: str, shape: tuple[int, int], *arrays: np.ndarray) -> sparse.sp
 
 
 def _column_parts(column: pd.Series | pd.Index) -> list:
-    """Return the values, and the name of their type if it is one of pandas' own."""
-    if isinstance(column.dtype, np.dtype):
-        return [column.to_numpy(), column.dtype.str]
-    return [column.to_numpy(object), str(column.dtype)]
+    """Return the values, and the name of their type."""
+    as_objects = not isinstance(column.dtype, np.dtype)
+    return [column.to_numpy(object if as_objects else None), str(column.dtype)]
 
 
 def _index_parts(index: pd.Index) -> list:
@@ -70,6 +69,11 @@ def _frame(columns: list, index: pd.Index, names: pd.Index, attrs: dict) -> pd.D
     frame = pd.DataFrame(series, range(len(index))).set_axis(index).set_axis(names, axis=1)
     frame.attrs = attrs
     return as_typed(frame)
+
+
+def _timestamp(text: str, unit: str, zone: str | None) -> pd.Timestamp:
+    moment = pd.Timestamp(text).as_unit(unit)
+    return moment.tz_convert(zone) if zone else moment
 
 
 def _as_text(kind: type[date | time]) -> tuple[type, Callable, Callable]:
@@ -108,7 +112,7 @@ KINDS: dict[str, tuple[type, Callable[[Any], list], Callable[..., object]]] = {
     "na": (type(pd.NA), lambda x: [], lambda: pd.NA),
     "interval": (pd.Interval, lambda x: [x.left, x.right, x.closed], pd.Interval),
     "period": (pd.Period, lambda x: [str(x), x.freqstr], pd.Period),
-    "timestamp": (pd.Timestamp, lambda x: [x.isoformat()], pd.Timestamp),
+    "timestamp": (pd.Timestamp, lambda x: [x.isoformat(), x.unit, x.tz and str(x.tz)], _timestamp),
     "datetime": _as_text(datetime),
     "date": _as_text(date),
     "time": _as_text(time),
