@@ -203,7 +203,12 @@ def check_data(
     with np.errstate(all="ignore"):  # X is checked next, under the final weights
         source = source.imputed(weights / weights.max())
         weights, weighting = interpret_weights(
-            weights, weight_type, source, response, aside.values()
+            weights,
+            weight_type,
+            source,
+            response,
+            aside.values(),
+            trials=family.weights_are_trials(response),
         )
     _check_numbers(source, weights, encoder)
     if encoder.imputes:

@@ -56,6 +56,10 @@ class Family(BaseEstimator, ABC):
         """Return an encoded response whose rows are compared only within the strata `codes`."""
         return y
 
+    def weights_are_trials(self, y: Floats) -> bool:
+        """Return whether whole weights are numbers of trials, of which `y` is the share."""
+        return False
+
     def check_support(self, y: Floats, classes: np.ndarray | None, rows: str) -> None:
         """Raise an error if no finite intercept fits `y`, which `rows` describes."""
 
