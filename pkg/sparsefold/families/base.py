@@ -15,7 +15,7 @@ import numpy as np
 from ..engine.path.loss import Loss
 from ..inputs.family import Family
 from ..support.arrays import Floats
-from ..support.options import check_choice
+from ..support.options import check_choice, subclasses
 
 # %% ../../../nbs/families/base.ipynb #d19654f8
 class ExponentialFamily(Family):
@@ -119,9 +119,7 @@ def get_family(family: object, classifies: bool | None = None) -> Family:
     It must be for classes, or must not, if `classifies` is given.
     """
     named: dict[str, type[Family]] = {}
-    kinds = Family.__subclasses__()
-    for kind in kinds:
-        kinds += kind.__subclasses__()
+    for kind in subclasses(Family):
         if "name" in vars(kind) and classifies in (None, kind.classifies):
             known = named.get(kind.name)
             # A class that is defined again, as in a notebook, replaces the one of its own sort.
