@@ -5,6 +5,7 @@ mathematics and not against itself.
 """
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import expit, xlogy
 
 FAMILIES = ["gaussian", "binomial", "poisson"]
@@ -12,7 +13,8 @@ SCALAR = ["lasso", "mcp", "scad"]
 ORTHONORMAL = ["group_lasso", "group_mcp", "group_scad"]
 BILEVEL = ["composite_mcp", "group_exponential", "sparse_group_lasso"]
 PENALTIES = SCALAR + ORTHONORMAL + BILEVEL
-MEANS = {"gaussian": lambda eta: eta, "binomial": expit, "poisson": np.exp, "gamma": np.exp}
+LOG_LINEAR = ["poisson", "gamma", "negative_binomial", "tweedie"]
+MEANS = {"gaussian": lambda eta: eta, "binomial": expit} | dict.fromkeys(LOG_LINEAR, np.exp)
 
 
 def make_problem(family="gaussian", n=80, p=24, seed=0, correlation=0.3, binary=False):
@@ -32,6 +34,10 @@ def make_problem(family="gaussian", n=80, p=24, seed=0, correlation=0.3, binary=
     }.get(family)
     if family == "gamma":
         y = rng.gamma(3, np.exp(2 + 0.5 * signal))
+    elif family == "negative_binomial":
+        y = 1.0 * rng.poisson(rng.gamma(2, np.exp(1.5 + 0.7 * signal) / 2))
+    elif family == "tweedie":
+        y = rng.gamma(2 * rng.poisson(np.exp(0.3 + 0.7 * signal)), 50)
     return X if binary else X * rng.uniform(0.5, 3, p) + rng.normal(size=p), y, groups
 
 
@@ -87,6 +93,93 @@ def _block(penalty, b, level):
     return value, slope * inner_slope, 0
 
 
+def row_terms(family, y, eta):
+    """Return half of each row's deviance, and minus its first and its second derivative."""
+    name = getattr(family, "name", family)
+    mean = MEANS[name](eta)
+    theta, power = getattr(family, "theta", None), getattr(family, "power", 1.5)
+    if name == "gaussian":
+        return (y - eta) ** 2 / 2, y - eta, 1 + 0 * eta
+    if name == "binomial":
+        saturated = xlogy(y, y) + xlogy(1 - y, 1 - y)
+        return np.logaddexp(0, eta) - y * eta + saturated, y - mean, mean * (1 - mean)
+    if name == "gamma":
+        return y / mean - 1 - np.log(y / mean), y / mean - 1, y / mean
+    if name == "poisson" or theta == np.inf:
+        return xlogy(y, y) - y * eta - y + mean, y - mean, mean
+    if name == "negative_binomial":
+        loss = xlogy(y, y) - y * eta - (y + theta) * np.log((y + theta) / (mean + theta))
+        damping = theta / (mean + theta)
+        return loss, (y - mean) * damping, (1 + y / theta) * mean * damping**2
+    first, second = y * np.where(y > 0, mean, 1) ** (1 - power), mean ** (2 - power)
+    loss = (y ** (2 - power) / (2 - power) - first) / (1 - power) + second / (2 - power)
+    return loss, first - second, (power - 1) * first + (2 - power) * second
+
+
+def typical_curvature(family, y, w, offset):
+    """Return the mean curvature of the fit that has only an intercept; 1/4 for the binomial."""
+    if getattr(family, "name", family) not in LOG_LINEAR:
+        return 1 if family == "gaussian" else 0.25
+    y, w, offset = y[w > 0], w[w > 0], offset[w > 0]
+    guess = np.log(w @ y) - offset.max()
+    intercept = brentq(lambda b: w @ row_terms(family, y, b + offset)[1], guess - 99, guess + 99)
+    return w @ row_terms(family, y, intercept + offset)[2]
+
+
+def penalty_gaps(
+    X,
+    w,
+    scores,
+    alphas,
+    coefs,
+    *,
+    penalty="lasso",
+    groups=None,
+    l1_ratio=1.0,
+    penalty_factor=None,
+    standardize=True,
+    positive=False,
+    unit=1.0,
+    curvature=1.0,
+):
+    """Return each fit's penalty, and how far its gradient `scores @ X` is from a subgradient.
+
+    X is already centred if it is to be. `unit` and `curvature` set the scale of a nonconvex penalty.
+    """
+    p, alphas, s, v = X.shape[1], np.asarray(alphas)[:, None], unit, curvature
+    factors = np.ones(p) if penalty_factor is None else np.asarray(penalty_factor, float)
+    labels = np.arange(p) if groups is None else np.unique(groups, return_inverse=True)[1]
+    labels = np.where(factors == 0, -1 - np.arange(p), labels)
+    usable = np.isfinite(factors) & X[w > 0].any(axis=0)
+    assert not coefs[:, ~usable].any()
+    total, worst = np.zeros((2, len(alphas)))
+    for label in np.unique(labels[usable]):
+        columns = np.flatnonzero(usable & (labels == label))
+        scale = np.sqrt(w @ X[:, columns] ** 2) if standardize else 1
+        Z, b, factor = X[:, columns] / scale, coefs[:, columns] * scale, factors[columns[0]]
+        if penalty in ORTHONORMAL and standardize:
+            _, singular, right = np.linalg.svd(Z * np.sqrt(w)[:, None], full_matrices=False)
+            right, singular = right[singular > 1e-7], singular[singular > 1e-7]
+            Z, b = Z @ right.T / singular, b @ right.T * singular
+        ridge = alphas * (1 - l1_ratio) * factor
+        gradient = scores @ Z - ridge * b
+        value, each, whole = np.zeros((3, len(alphas), 1))
+        if factor > 0:
+            value, each, whole = _block(penalty, v * b / s, alphas * l1_ratio * factor / s)
+        total += s**2 / v * value[:, 0] + (ridge * b**2 / 2).sum(axis=1)
+        length = np.linalg.norm(b, axis=1, keepdims=True)
+        at_zero = np.maximum((gradient if positive else np.abs(gradient)) - s * each, 0)
+        slope = s * (each * np.sign(b) + whole * b / np.where(length > 0, length, 1))
+        gap = np.linalg.norm(np.where(b == 0, at_zero, gradient - slope), axis=1, keepdims=True)
+        worst = np.maximum(worst, (gap - s * whole * (length == 0))[:, 0])
+    return total, worst
+
+
+def centred(X, w):
+    """Return the columns less their weighted means; a constant one becomes exactly zero."""
+    return (X - w @ X) * (np.ptp(X[w > 0], axis=0) > 0)
+
+
 def score_path(
     X,
     y,
@@ -94,60 +187,27 @@ def score_path(
     coefs,
     intercepts,
     *,
-    penalty="lasso",
     family="gaussian",
-    groups=None,
     sample_weight=None,
     offset=None,
-    l1_ratio=1.0,
-    penalty_factor=None,
     fit_intercept=True,
-    standardize=True,
-    positive=False,
+    **options,
 ):
-    """Return each fit's objective, and its largest optimality residual over alpha."""
-    (n, p), alphas = X.shape, np.asarray(alphas)[:, None]
+    """Return each fit's objective, and its largest optimality residual over alpha.
+
+    The other options are those of `penalty_gaps`.
+    """
+    n = len(X)
     w = np.full(n, 1 / n) if sample_weight is None else sample_weight / np.sum(sample_weight)
     offset = np.zeros(n) if offset is None else offset
-    factors = np.ones(p) if penalty_factor is None else np.asarray(penalty_factor, float)
     eta = (coefs @ X.T + intercepts[:, None] + offset) * (w > 0)  # other rows may overflow
-    mean = MEANS[family](eta)
-    score = w * (y - mean)
+    losses, scores, _ = row_terms(family, y, eta)
+    options["curvature"] = typical_curvature(family, y, w, offset)
     if family == "gaussian":
-        loss, s, v = (y - eta) ** 2 / 2, np.sqrt(np.cov(y - offset, aweights=w, ddof=0)), 1
-    elif family == "binomial":
-        loss, s, v = np.logaddexp(0, eta) - y * eta, 1, 0.25
-    elif family == "gamma":
-        loss, s, v, score = y / mean - 1 - np.log(y / mean), 1, 1, score / mean
-    else:
-        loss, s, v = xlogy(y, y) - y * eta - y + mean, 1, w @ y
-    objective, worst = loss @ w, np.abs(score.sum(axis=1)) * fit_intercept
-
-    labels = np.arange(p) if groups is None else np.unique(groups, return_inverse=True)[1]
-    labels = np.where(factors == 0, -1 - np.arange(p), labels)
-    usable = np.isfinite(factors) & ((np.ptp(X[w > 0], axis=0) > 0) | (not fit_intercept))
-    assert not coefs[:, ~usable].any()
-    for label in np.unique(labels[usable]):
-        columns = np.flatnonzero(usable & (labels == label))
-        Z = X[:, columns] - fit_intercept * (w @ X[:, columns])
-        scale = np.sqrt(w @ Z**2) if standardize else 1
-        Z, b, factor = Z / scale, coefs[:, columns] * scale, factors[columns[0]]
-        if penalty in ORTHONORMAL and standardize:
-            _, singular, right = np.linalg.svd(Z * np.sqrt(w)[:, None], full_matrices=False)
-            right, singular = right[singular > 1e-7], singular[singular > 1e-7]
-            Z, b = Z @ right.T / singular, b @ right.T * singular
-        ridge = alphas * (1 - l1_ratio) * factor
-        pull = score @ Z - ridge * b
-        value, each, whole = np.zeros((3, len(alphas), 1))
-        if factor > 0:
-            value, each, whole = _block(penalty, v * b / s, alphas * l1_ratio * factor / s)
-        objective += s**2 / v * value[:, 0] + (ridge * b**2 / 2).sum(axis=1)
-        length = np.linalg.norm(b, axis=1, keepdims=True)
-        at_zero = np.maximum((pull if positive else np.abs(pull)) - s * each, 0)
-        slope = s * (each * np.sign(b) + whole * b / np.where(length > 0, length, 1))
-        gap = np.linalg.norm(np.where(b == 0, at_zero, pull - slope), axis=1, keepdims=True)
-        worst = np.maximum(worst, (gap - s * whole * (length == 0))[:, 0])
-    return objective, worst / alphas[:, 0]
+        options["unit"] = np.sqrt(np.cov(y - offset, aweights=w, ddof=0))
+    Z = centred(X, w) if fit_intercept else X
+    penalties, gaps = penalty_gaps(Z, w, w * scores, alphas, coefs, **options)
+    return losses @ w + penalties, np.maximum(gaps, np.abs(scores @ w) * fit_intercept) / alphas
 
 
 def residual_of(path, X, y, **options):
