@@ -98,6 +98,7 @@ class BernoulliLine(AlphaLine):
         if self.plan.refit:
             refits = [solver.refitted(self.fits, position) for position in positions]
             table["deviance"] = solver.n * np.array([fit.deviance for fit in refits])
+            table["df"] = np.array([len(fit.coef) for fit in refits], float)
             table["separated"] = np.array([fit.separated for fit in refits])
         if self.criterion in ("gacv", "bgacv"):
             charge = np.log(solver.n) / 2 if self.criterion == "bgacv" else 1.0
@@ -107,10 +108,14 @@ class BernoulliLine(AlphaLine):
         return table
 
     def _optimisms(self, positions: range) -> Iterator[float]:
-        solver, (rows, outputs, count) = self.solver, self.panel(self.fits.columns)
+        solver, every = self.solver, self.panel(self.fits.columns)
         for position in positions:
             own = solver.support(self.fits, position)
-            panel, coef = Panel(rows[own], outputs[own], count), self.fits.coefs[position, own]
-            eta = self.fitted(position) if self.plan.refit else panel.predict(coef)
+            panel = every._replace(rows=every.rows[own], outputs=every.outputs[own])
+            eta = (
+                self.fitted(position)
+                if self.plan.refit
+                else every.predict(self.fits.coefs[position])
+            )
             excess = design_effects(self.data, panel, eta, 1.0) if self.data.has_design else 1
             yield optimism(solver.loss, panel, eta, solver.n) * np.maximum(excess, 1).mean()

@@ -17,18 +17,20 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
+from ...engine.inner.penalty import Penalty
+from ...engine.path.objective import Objective
 from ...engine.path.solver import Fits
 from ...inputs.data import Data
-from ...inputs.groups import resolve_factors
+from ...inputs.groups import resolve_groups_and_factors
 from ...inputs.rows import check_weights
 from ...inputs.tables import check_aligned
 from ..base import Model
 from .criteria import BernoulliLine, default_criterion
 from .likelihood import state_numbers
 from .outcomes import Outcomes
-from .problem import BernoulliPlan, bernoulli_objective
+from .problem import BernoulliPlan, over_terms
 from .results import BernoulliPath, BernoulliRecord
-from ..checks import check_block_widths
+from ..checks import check_block_widths, check_tied_factors, resolve_penalty
 from ..record import Schema
 from sparsefold.support.arrays import (
     ByRow,
@@ -53,7 +55,9 @@ MAX_ENTRIES = 25_000_000  # terms times rows or columns; the solver holds some d
 _N_ALPHAS, _LEAST_RATIO = 88, 1e-6
 
 
-def _term_factors(term_factor: Mapping[str, float] | ArrayLike | None, names: list[str]) -> Floats:
+def _term_factors(
+    term_factor: Mapping[str, float] | ArrayLike | None, names: list[str], penalty: Penalty
+) -> Floats:
     given: Any = [1.0] * len(names) if term_factor is None else term_factor
     if isinstance(given, Mapping | pd.Series):
         if unknown := [name for name in given.keys() if name not in names]:
@@ -61,7 +65,13 @@ def _term_factors(term_factor: Mapping[str, float] | ArrayLike | None, names: li
         given = [given.get(name, 1.0) for name in names]
     if np.shape(given) != (len(names),):
         raise ValueError(f"term_factor must be a dict, or one number for each term of {names}.")
-    return np.array([check_number("term_factor", factor, ends="[]") for factor in given])
+    factors = np.array([check_number("term_factor", factor, ends="[]") for factor in given])
+    if penalty.scope != "column" and len(set(factors) - {0, np.inf}) > 1:
+        raise ValueError(
+            f"penalty={penalty.name!r} ties the terms together, so every term_factor other than 0 "
+            "and infinity must be the same."
+        )
+    return factors
 
 # %% ../../../../nbs/models/bernoulli/estimator.ipynb #f4de47a8
 class _JointModel(ClassifierMixin, Model):
@@ -142,8 +152,10 @@ class _JointModel(ClassifierMixin, Model):
         return tags
 
 # %% ../../../../nbs/models/bernoulli/estimator.ipynb #bb4d4531
-class _BernoulliLasso(_JointModel):
+class _PenalizedModel(_JointModel):
     criteria = ("auto", *CRITERIA, "gacv", "bgacv")
+    penalty: str | Penalty
+    groups: object
     alpha: Tunable
     max_order: int
     standardize: bool
@@ -182,35 +194,53 @@ class _BernoulliLasso(_JointModel):
         self.states_ = outcomes.labelled(outcomes.terms.states())
         self.criterion_ = default_criterion(data) if self.criterion == "auto" else self.criterion
         search = copy(self).set_params(criterion=self.criterion_)._make_search(data, X)
-        plan = self._plan(data)
+        objective, labels = self._objective(data)
+        plan = self._plan(objective)
         line, position, tuning = search.run([BernoulliLine(plan, data, self.criterion_)])
         scored = line.fits
         line.finish(position)
         self.alpha_, self.refit_ = tuning.value("alpha"), plan.refit
         self.path_ = BernoulliPath.of(line.solver)
-        self._store(self._record(line, scored if plan.refit else line.fits, position, tuning))
+        fits = scored if plan.refit else line.fits
+        self._store(self._record(line, fits, position, tuning, labels))
         return self
 
-    def _plan(self, data: Data) -> BernoulliPlan:
+    def _objective(self, data: Data) -> tuple[Objective, np.ndarray]:
+        """Return the checked objective, and each encoded column's group label."""
         if len(self.terms_) * max(data.shape) > MAX_ENTRIES:
             raise ValueError(
                 f"{len(self.terms_)} terms are too many for X of shape {data.shape}: terms times "
                 f"rows or columns is limited to {MAX_ENTRIES:,}. Lower max_order."
             )
+        penalty = resolve_penalty(self.penalty, self.groups)
+        standardize = check_flag("standardize", self.standardize)
+        of_terms = _term_factors(self.term_factor, self.term_names_, penalty)
+        grouping, factors = resolve_groups_and_factors(
+            self.groups, self.penalty_factor, data, shared=penalty.scope == "group"
+        )
+        self.grouper_ = grouping.grouper
+        of_columns = Objective(
+            penalty, grouping.codes, factors, standardize=standardize, fit_intercept=standardize
+        )
+        # An unpenalized term leaves free every column that is not excluded.
+        least = factors if of_terms.all() else np.where(factors < np.inf, 0, np.inf)
+        check_block_widths(data, least, grouping.labels if of_columns.orthonormal else None)
+        objective = over_terms(of_columns, len(self.outcome_names_), of_terms)
+        check_tied_factors(penalty, objective.factors)
+        return objective, grouping.labels
+
+    def _plan(self, objective: Objective) -> BernoulliPlan:
         alphas = check_tunable("alpha", self.alpha)
         if isinstance(self.refit, str):
             check_choice("refit", self.refit, ["auto"])
-            refit = self.criterion_ in INFORMATION_CRITERIA and (alphas is None or len(alphas) > 1)
+            chooses = self.criterion_ in INFORMATION_CRITERIA and (
+                alphas is None or len(alphas) > 1
+            )
+            refit = chooses and objective.penalty.scope != "all"  # a refit would untie the clusters
         else:
             refit = check_flag("refit", self.refit)
-        of_terms = _term_factors(self.term_factor, self.term_names_)
-        of_columns = resolve_factors(self.penalty_factor, data.encoder)
-        check_block_widths(
-            data, of_columns if of_terms.all() else np.where(of_columns < np.inf, 0, np.inf), None
-        )
-        standardize = check_flag("standardize", self.standardize)
         return BernoulliPlan(
-            bernoulli_objective(len(self.outcome_names_), of_terms, of_columns, standardize),
+            objective,
             alphas=None if alphas is None else alphas[::-1].astype(float),
             n_alphas=_N_ALPHAS,
             min_ratio=_LEAST_RATIO,
@@ -221,7 +251,7 @@ class _BernoulliLasso(_JointModel):
         )
 
     def _record(
-        self, line: BernoulliLine, fits: Fits, position: int, tuning: Tuning
+        self, line: BernoulliLine, fits: Fits, position: int, tuning: Tuning, groups: np.ndarray
     ) -> BernoulliRecord:
         solver, design = line.solver, line.solver.centred
         if (self.refit_ or self.alpha_ == 0) and solver.refitted(fits, position).separated:
@@ -236,20 +266,25 @@ class _BernoulliLasso(_JointModel):
         associations = intercept + coef @ design.mean
         associations[np.abs(associations) <= 1e-12 * np.abs(coef) @ np.abs(design.mean)] = 0
         associations[: len(self.outcome_names_)] = 0
-        schema = Schema.of(line.data, design, np.flatnonzero(coef.any(axis=0)))
+        schema = Schema.of(line.data, design, np.flatnonzero(coef.any(axis=0)), groups)
         terms = pd.Index(self.term_names_, name="term")
         return BernoulliRecord(schema, coef, intercept, tuning, terms, associations=associations)
 
 # %% ../../../../nbs/models/bernoulli/estimator.ipynb #47f1fe74
-class MultivariateBernoulliClassifier(_BernoulliLasso):
-    """Minimize the mean joint log loss of several binary outcomes plus a lasso penalty.
+class MultivariateBernoulliClassifier(_PenalizedModel):
+    """Minimize the mean joint log loss of several binary outcomes plus a penalty.
 
     Each term T, a set of outcomes, has a linear predictor `f_T = intercept_[T] + X @ coef_[T]`, and
-    `P(y)` is proportional to `exp(sum(f_T * prod(y[T])))`. The penalty is `alpha` times the sum of
-    the absolute slopes and interaction intercepts. There may be up to 16 outcomes.
+    `P(y)` is proportional to `exp(sum(f_T * prod(y[T])))`. The penalty acts on the slopes and the
+    interactions' intercepts. There may be up to 16 outcomes.
 
     Parameters
     ----------
+    penalty : str or Penalty, default "lasso"
+        As in `SparseRegressor`. The lasso acts on single coefficients. A group spans all terms, so
+        "group_lasso" keeps or drops it for all, and a bi-level penalty chooses terms within it.
+    groups : sequence, dict or grouper, optional
+        The groups of columns, for a penalty that uses them; by default each column of `X` is one.
     alpha : float, sequence or "auto", default "auto"
         The penalty's strength: fixed, searched among the values given, or searched on a grid.
     criterion : str, default "auto"
@@ -262,8 +297,8 @@ class MultivariateBernoulliClassifier(_BernoulliLasso):
         Whether to penalize the coefficients of columns that are centred and scaled.
     refit : bool or "auto", default "auto"
         Whether to estimate the selected coefficients again without shrinkage. "auto" does so when
-        "aic", "aicc", "bic", "ebic" or "gcv" chooses alpha. To repeat a tuned fit, give both its
-        `alpha_` and its `refit_`.
+        "aic", "aicc", "bic", "ebic" or "gcv" chooses alpha, except under "oscar" and "horses". To
+        repeat a tuned fit, give both its `alpha_` and its `refit_`.
     penalty_factor : sequence or dict, optional
         A multiplier for each column's penalty. 0 leaves it unpenalized, and infinity excludes it.
     term_factor : sequence or dict, optional
@@ -274,7 +309,7 @@ class MultivariateBernoulliClassifier(_BernoulliLasso):
         A scikit-learn scorer of the marginal predictions to cross-validate, not the deviance.
     tol : float, default 1e-4
         The largest optimality residual to accept, relative to alpha.
-    weight_type : {"auto", "counts", "sampling"}, default "auto"
+    weight_type, missing
         As in `SparseRegressor`.
     n_jobs : int, optional
         The number of threads over folds. It does not change the result.
@@ -305,6 +340,8 @@ class MultivariateBernoulliClassifier(_BernoulliLasso):
     def __init__(
         self,
         *,
+        penalty: str | Penalty = "lasso",
+        groups: object = None,
         alpha: Tunable = "auto",
         criterion: str = "auto",
         max_order: int = 2,
@@ -320,6 +357,8 @@ class MultivariateBernoulliClassifier(_BernoulliLasso):
         n_jobs: int | None = None,
         random_state: Seed = 0,
     ) -> None:
+        self.penalty = penalty
+        self.groups = groups
         self.alpha = alpha
         self.criterion = criterion
         self.max_order = max_order

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ...families.binomial import Binomial
-from ...inputs.encoding import as_frame
 from ...inputs.family import Family
 from ...inputs.rows import check_length
+from ...inputs.tables import as_frame
 from .likelihood import MAX_OUTCOMES, Terms, state_numbers
 from .loss import JointLoss
 from sparsefold.support.arrays import (
