@@ -22,12 +22,13 @@ from ...inputs.groups import resolve_groups_and_factors
 from ...inputs.tables import is_frame
 from ..base import Classifier, Regressor
 from ..checks import check_block_widths
+from ..theta import needs_estimate, with_estimated_family
 from .basis import make_spline
-from .design import Terms
+from .design import SplineDesign, Terms
 from .problem import STATUSES, ZERO, Options, PenalizedFit, Problem
 from .results import CurveModel, CurveRecord
 from .search import LevelLine, make_lines
-from ...support.arrays import ByRow, Seed, TableLike, Tunable
+from ...support.arrays import ByRow, Floats, Seed, TableLike, Tunable
 from ...support.options import check_choice, check_flag, check_number, check_tunable
 from ...support.text import as_typed
 from ...tuning.folds import Splits
@@ -57,8 +58,8 @@ def _informative_rows(data: Data) -> float:
     return (data.weights @ kinds).min(initial=data.n_effective)
 
 
-def _check_sizes(n_basis: Tunable, data: Data, options: Options) -> list[int]:
-    """Return the sizes of basis to try, if the index and the widest term allow them."""
+def _check_index(data: Data) -> Floats:
+    """Return the values of the index, if anything can vary with them."""
     encoder, index = data.encoder, data.reserved["index"]
     name = encoder.input_names[encoder.reserved["index"]]
     if encoder.reserved["index"] == encoder.reserved.get("offset_column"):
@@ -68,6 +69,12 @@ def _check_sizes(n_basis: Tunable, data: Data, options: Options) -> list[int]:
             f"The index, column {name!r}, has one value in all {len(index)} sample(s), so nothing "
             "can vary with it. Set index= to another column."
         )
+    return index
+
+
+def _check_sizes(n_basis: Tunable, data: Data, options: Options) -> list[int]:
+    """Return the sizes of basis to try, if the index and the widest term allow them."""
+    index = _check_index(data)
     given = check_tunable("n_basis", n_basis, 2, integer=True)
     most = _most_functions(data, options, needed=2 if given is None else given[-1])
     if given is None:
@@ -75,6 +82,7 @@ def _check_sizes(n_basis: Tunable, data: Data, options: Options) -> list[int]:
         wanted = [size for size in _SIZES if size <= most]
         return sorted({make_spline(index, data.weights, size).size for size in wanted})
     if (most := make_spline(index, data.weights, int(given[-1])).size) < given[-1]:
+        name = data.encoder.input_names[data.encoder.reserved["index"]]
         raise ValueError(
             f"The index, column {name!r}, has too few distinct values for n_basis={given[-1]}. "
             f"Use at most {most}, or 'auto'."
@@ -168,6 +176,16 @@ class _Parameters(CurveModel):
     def _given_dispersion(self) -> float | None:
         return None
 
+    def _estimate_family(self, data: Data) -> Data:
+        if not needs_estimate(data.family):
+            return data
+        rows = data.weighted_rows()
+        index = _check_index(rows)
+        terms = Terms(rows, rows.encoder.source, np.ones(rows.shape[1]))
+        psi = make_spline(index, rows.weights, _SIZES[_N_FIRST_SIZES - 1])(index)
+        design = SplineDesign(terms, psi, terms.sizes, terms.factors == 0)
+        return with_estimated_family(data, design=design)
+
     def _options(self, data: Data, search: Search) -> tuple[Options, np.ndarray]:
         """Return the checked options, and each encoded column's group label."""
         tol = check_number("tol", self.tol, 0, 1, ends="()")
@@ -205,7 +223,10 @@ class _VaryingModel(_Parameters):
         """
         family, index = self.get_family(), _index_of(X, self.index)
         data = self._check_data(X, y, family, sample_weight, offset, cv_groups, index=index)
-        dispersion = self._given_dispersion()
+        # The criteria and the bands work with the dispersion of a row, and the user with a trial's.
+        trials = data.weighted_rows().weights.mean() if data.weighting.trials else 1.0
+        if (dispersion := self._given_dispersion()) is not None:
+            dispersion /= trials
         search = self._make_search(data, X, ebic_gamma=self.ebic_gamma, dispersion=dispersion)
         alphas = check_tunable("alpha", self.alpha)
         alphas_varying = check_tunable("alpha_varying", self.alpha_varying)
@@ -224,11 +245,12 @@ class _VaryingModel(_Parameters):
         line, position, tuning = _search_sizes(search, lines_of, sizes, n_first)
         problem, fit = line.problem, line.precise_fit(position)
         refit = problem.refit(fit)
-        self.dispersion_ = dispersion or data.dispersion(refit.eta, len(refit.coef))
+        dispersion = dispersion or data.dispersion(refit.eta, len(refit.coef))
+        self.dispersion_ = dispersion * trials
         self.alpha_, self.alpha_varying_ = line.pairs[position].tolist()
         self._describe(problem, fit)
         _warn_of_limits(problem, fit)
-        self._store(CurveRecord.of(problem, fit, tuning, self.dispersion_, labels))
+        self._store(CurveRecord.of(problem, fit, tuning, dispersion, labels))
         return self
 
     def _describe(self, problem: Problem, fit: PenalizedFit) -> None:
@@ -275,14 +297,14 @@ class VaryingCoefficientRegressor(Regressor, _VaryingModel):
     score_refit : bool, default True
         Whether information criteria use the refit's deviance, or the penalized fit's.
     dispersion : float or "auto", default "auto"
-        The factor on the family's variance. For counts, 1 is the Poisson distribution, and the
-        least that "auto" gives for whole numbers.
+        The factor on the family's variance. For counts and shares of trials, 1 is the family's own
+        distribution, and the least that "auto" gives.
     max_candidates : int, optional
         The most predictors that the pilot may pass on: by default `n / (2 * n_basis)`, up to 200.
     groups, penalty_factor
         As in `fit_path`. A group shares one status. A factor of 0 makes a predictor varying.
-    offset_column, weight_type, cv, scoring, n_jobs, random_state, tol
-        As in `SparseRegressor`.
+    offset_column, weight_type, missing, cv, scoring, n_jobs, random_state, tol
+        As in `SparseRegressor`. The index itself may not be missing.
 
     Attributes
     ----------
@@ -292,7 +314,7 @@ class VaryingCoefficientRegressor(Regressor, _VaryingModel):
         The means of the curves over the training rows; `coef_at` gives the curves.
     coef_names_, groups_ : ndarray
         The name and group of each encoded column.
-    alpha_, alpha_varying_, n_basis_, dispersion_
+    alpha_, alpha_varying_, n_basis_, dispersion_, family_
         The chosen or estimated values.
     adaptive_weights_ : DataFrame
         Each predictor's w1 and w2; infinite if the pilot dropped it.
