@@ -45,9 +45,10 @@ class SquaredErrors(OutputLoss):
     def standardized(self, centred: bool) -> OutputScale:
         origin = _moments(self.targets, self.weights)[0] * centred
         targets = (self.targets - origin[:, None]) / self.unit[:, None] * (self.weights > 0)
-        return OutputScale(
-            SquaredErrors(targets, self.weights, np.ones(len(origin))), origin, self.unit
-        )
+        loss = SquaredErrors(targets, self.weights, np.ones(len(origin)))
+        if self.weights.all():  # without gaps it needs no Newton steps
+            loss.target = targets.ravel()
+        return OutputScale(loss, origin, self.unit)
 
 
 def _moments(targets: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -6,12 +6,15 @@
 __all__ = ['MOST_CLASSES', 'MultinomialLoss', 'Multinomial']
 
 # %% ../../../nbs/families/multinomial.ipynb #828d28d5
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.utils.multiclass import type_of_target
 
 from ..engine.designs.base import Panel
+from ..engine.path.loss import Curvature
 from .binomial import Binomial, encode_classes
 from .outputs import OutputFamily, OutputLoss, OutputScale
 from ..support.arrays import Floats, Ints
@@ -24,38 +27,52 @@ def _shifted(eta: Floats, axis: int) -> tuple[Floats, Floats, Floats]:
     return shifted, odds, odds.sum(axis=axis)
 
 
+class _Softmax(NamedTuple):
+    """The probabilities at `eta`, with a row for each class, and the loss there."""
+
+    eta: Floats
+    shares: Floats
+    value: float
+
+
 class MultinomialLoss(OutputLoss):
     """Minus the mean log probability of the classes `codes`; `offset` has a row for each class."""
 
-    relative = True
+    ignores_shift = True
     typical_curvature = 0.25
     saturation = Binomial.saturation
 
     def __init__(self, codes: Ints, weights: Floats, offset: Floats) -> None:
         self.codes, self.weights, self.offset = codes, weights, offset
         self.n_outputs, self.cost = len(offset), 50 * len(offset)
-        self._own = codes, np.arange(len(codes))
+        self._own = codes * len(codes) + np.arange(len(codes))  # each row's place in `eta`
+        self._last = _Softmax(np.empty(0), np.empty(0), np.nan)
 
-    def probabilities(self, eta: Floats) -> Floats:
-        """Return the probabilities, with a row for each class."""
-        _, odds, total = _shifted(eta.reshape(self.offset.shape) + self.offset, 0)
-        return odds / total
+    def _softmax(self, eta: Floats) -> _Softmax:
+        if eta is not (last := self._last).eta:
+            shifted, odds, total = _shifted(eta.reshape(self.offset.shape) + self.offset, 0)
+            value = self.weights @ (np.log(total) - shifted.take(self._own))
+            self._last = last = _Softmax(eta, np.divide(odds, total, out=odds), float(value))
+        return last
 
     def value(self, eta: Floats) -> float:
-        shifted, _, total = _shifted(eta.reshape(self.offset.shape) + self.offset, 0)
-        return float(self.weights @ (np.log(total) - shifted[self._own]))
+        return self._softmax(eta).value
 
     def score(self, eta: Floats) -> Floats:
-        score = -self.probabilities(eta)
-        score[self._own] += 1
-        return (score * self.weights).ravel()
+        score = (self._softmax(eta).shares * -self.weights).ravel()
+        score[self._own] += self.weights
+        return score
 
     def curvature(self, eta: Floats) -> Floats:
-        shares = self.probabilities(eta)
+        shares = self._softmax(eta).shares
         return (shares * (1 - shares) * self.weights).ravel()
 
+    def split_curvature(self, eta: Floats) -> Curvature:
+        shares = self._softmax(eta).shares
+        return Curvature((shares * self.weights).ravel(), (shares * np.sqrt(self.weights)).ravel())
+
     def hessian(self, eta: Floats, panel: Panel) -> Floats:
-        shares = self.probabilities(eta)
+        shares = self._softmax(eta).shares
         scaled = panel.rows * (shares * np.sqrt(self.weights))[panel.outputs]
         hessian = -scaled @ scaled.T
         for k, curvature in enumerate(shares * (1 - shares) * self.weights):

@@ -25,11 +25,7 @@ class OutputScale(NamedTuple):
 
 
 class OutputLoss(Loss):
-    """A loss of several outputs. It is `relative` if adding one number to all changes nothing."""
-
-    has_intercept = False
-    coupled = True
-    relative = False
+    """A loss of several outputs."""
 
     @abstractmethod
     def standardized(self, centred: bool) -> OutputScale:

@@ -11,9 +11,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..engine.designs.base import Design
-from ..engine.designs.composed import Repeated, SideBySide
-from ..engine.designs.dense import DenseDesign
+from ..engine.designs.composed import Repeated
 from ..engine.path.objective import Objective
+from ..engine.path.solver import Fits
 from ..families.outputs import OutputLoss
 from ..support.arrays import Floats, Ints
 from ..tuning.candidates import LinearFits
@@ -46,36 +46,30 @@ class Outputs:
     """A problem with several outputs, as the `design`, `loss` and `objective` of the solver."""
 
     def __init__(self, design: Design, loss: OutputLoss, objective: Objective) -> None:
-        if loss.relative and objective.positive:
+        if loss.ignores_shift and objective.positive:
             raise ValueError(
                 "positive=True cannot be used with three or more classes, where only the "
                 "differences between the classes' coefficients mean anything."
             )
-        self.relative, self.free = loss.relative, objective.factors == 0
+        self.free = objective.factors == 0
         self.loss, self.origin, self.unit = loss.standardized(objective.fit_intercept)
-        # An intercept of either sign is the difference of two positive coefficients.
-        self.constants = np.array([1.0, -1.0])[: objective.fit_intercept * (1 + objective.positive)]
-        if objective.fit_intercept:
-            values = np.tile(self.constants, (design.shape[0], 1))
-            design = SideBySide(design, DenseDesign(values, design.weights, False))
         self.design = Repeated(design, loss.n_outputs)
-        self.objective = over_outputs(objective, loss.n_outputs, len(self.constants))
-        if self.relative:
-            last = self.objective.factors[-design.shape[1] :]
-            last[last == 0] = np.inf
+        self.objective = over_outputs(objective, loss.n_outputs, 0)
+        if loss.ignores_shift:
+            self.objective.factors[-design.shape[1] :][self.free] = np.inf
 
     def in_user_units(self, eta: Floats) -> Floats:
         """Return the solver's linear predictors, end to end, as the family takes them."""
         return (self.origin[:, None] + self.unit[:, None] * eta.reshape(len(self.unit), -1)).ravel()
 
-    def on_user_scale(self, alphas: Floats, columns: Ints, coefs: Floats) -> LinearFits:
-        """Return the solver's fits by column, output and alpha."""
-        columns, coefs, intercepts = by_output(self.design, columns, coefs, self.constants)
+    def on_user_scale(self, fits: Fits, positions: Ints | slice) -> LinearFits:
+        """Return some of the solver's fits by column, output and alpha."""
+        columns, coefs, _ = by_output(self.design, fits.columns, fits.coefs[positions], np.empty(0))
         coefs *= self.unit[:, None]
-        intercepts = self.origin[:, None] + self.unit[:, None] * intercepts
-        if self.relative:
+        intercepts = (self.origin + self.unit * fits.intercepts[positions]).T
+        if self.loss.ignores_shift:
             by_length = not self.objective.penalty.selects_columns
-            centred = self.free[columns, None] | (alphas == 0) | by_length
+            centred = self.free[columns, None] | (fits.alphas[positions] == 0) | by_length
             shift = coefs.mean(axis=1) * centred
             coefs -= shift[:, None]
             intercepts -= intercepts.mean(axis=0)

@@ -61,7 +61,7 @@ class LocalModel:
         if self.loss.n_outputs > 1:
             (diagonal, coupling), unit = self.loss.split_curvature(eta), self.units.curvature
             curvature = Curvature(self._damped(diagonal), coupling / unit**0.5)
-        centred = self.has_intercept or self.loss.ignores_shift
+        centred = self.has_intercept or (self.loss.ignores_shift and self.loss.n_outputs == 1)
         return reweighted_form(self.working, curvature, centred, exact)
 
     def _damped(self, curvature: Floats) -> Floats:

@@ -36,7 +36,7 @@ class Loss(ABC):
     has_intercept : bool
         Whether the solver may add an intercept to each. The columns can be centred either way.
     ignores_shift : bool
-        Whether it has no intercept because adding a number to `eta` changes nothing.
+        Whether adding one number to all of `eta` changes nothing.
     coupled : bool
         Whether `split_curvature` is not the whole Hessian, so that `hessian` may be needed.
     cost : float

@@ -212,8 +212,9 @@ class PathSolver(_Path):
         if penalty.scope == "all":
             own = made.coefs[:, penalized]
             df += penalty.count_df(own) - np.count_nonzero(own, axis=1)
-        has_intercept = self.objective.fit_intercept and self.loss.has_intercept
-        return df + has_intercept * self.loss.n_outputs, selected
+        if self.objective.fit_intercept and self.loss.has_intercept:
+            df += self.loss.n_outputs - self.loss.ignores_shift
+        return df, selected
 
     def refine(self, i: int) -> None:
         """Solve fit `i` nearly to rounding, if a little more work will do it."""

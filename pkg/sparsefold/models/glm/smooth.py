@@ -41,7 +41,7 @@ def _nested(objective: Objective, terms: Ints, depth: Ints) -> Objective:
 
 
 class _Screened(NamedTuple):
-    """The design's `columns` as a standardized panel, with any intercept last, and their fit."""
+    """The design's `columns` as a standardized panel, with any intercepts last, and their fit."""
 
     columns: Ints
     panel: Panel
@@ -56,9 +56,14 @@ def _last_fit(solver: PathSolver, position: int) -> _Screened:
     rows, standard = panel.rows / design.scale[columns, None], coef * design.scale[columns]
     if not (solver.loss.has_intercept and solver.objective.fit_intercept):
         return _Screened(columns, panel._replace(rows=rows), standard)
-    intercept = fits.intercepts[position] + coef @ design.mean[columns]
-    panel = Panel.of(np.concatenate([rows, np.ones((1, design.shape[0]))]))
-    return _Screened(columns, panel, np.append(standard, intercept))
+    n_outputs = panel.n_outputs
+    at_means = np.bincount(panel.outputs, coef * design.mean[columns], n_outputs)
+    intercepts = fits.intercepts[position] + at_means
+    if solver.loss.ignores_shift:  # the last class is the reference
+        intercepts = intercepts[:-1] - intercepts[-1]
+    rows = np.concatenate([rows, np.ones((len(intercepts), rows.shape[1]))])
+    panel = Panel(rows, np.append(panel.outputs, np.arange(len(intercepts))), n_outputs)
+    return _Screened(columns, panel, np.append(standard, intercepts))
 
 
 def _screen(solver: PathSolver, data: Data) -> _Screened:
@@ -187,8 +192,7 @@ def find_structure(data: Data, design: Design, objective: Objective, owner: Ints
     if isinstance(loss, OutputLoss):
         outputs = Outputs(design, loss, objective)
         design, loss, objective = outputs.design, outputs.loss, outputs.objective
-        width += len(outputs.constants)
-        depth = np.tile(np.pad(depth, (0, len(outputs.constants))), loss.n_outputs)
+        depth = np.tile(depth, loss.n_outputs)
     by_output = objective.groups + width * (np.arange(len(depth)) // width)
     solver = PathSolver(design, loss, _nested(objective, by_output, depth))
     line, position, _ = Search(data, criterion="ebic").run(

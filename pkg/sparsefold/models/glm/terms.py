@@ -97,7 +97,7 @@ class TermSolver(PathSolver):
         if self.outputs is None:
             lines = LinearFits(fits.columns, coefs.T, fits.intercepts[positions])
         else:
-            lines = self.outputs.on_user_scale(fits.alphas[positions], fits.columns, coefs)
+            lines = self.outputs.on_user_scale(fits, positions)
         if self.terms.overlap is not None:
             copy, *_, fit = np.nonzero(lines.coefs)
             entries = np.ones(len(fit), bool), (fit, self.places[lines.columns[copy]])
