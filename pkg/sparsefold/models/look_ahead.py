@@ -20,7 +20,7 @@ from ..support.parallel import progress
 _FORECAST_RISE = 20.0
 _GROWTH, _LEAST_GROWTH = 0.2, 20  # of the degrees of freedom, in a further round
 _CHEAP_DF = 500
-_COST_OF_PICKING = 1.5
+_LEAST_COST_OF_PICKING = 1.5
 _TINY = 1e-14  # of the first deviance: a smaller one is rounding error
 
 
@@ -28,7 +28,7 @@ def _forecast(data: Data, solver: PathSolver, mean_deviances: Floats, df: Floats
     """Return @eq-forecast-error."""
     n, misfit = data.n_effective * solver.loss.n_outputs, mean_deviances * data.n_observations
     if not solver.objective.penalty.convex and data.shape[1] >= data.n_effective:
-        df = _COST_OF_PICKING * df
+        df = df * max(1 + np.log((solver.n_candidates + 1) / n), _LEAST_COST_OF_PICKING)
     with np.errstate(divide="ignore", invalid="ignore"):
         if not (data.family.classifies or data.family.couples_rows):  # these have no dispersion
             misfit = profiled_misfit(np.maximum(misfit, _TINY * misfit[0]), n)
@@ -40,7 +40,7 @@ class LookAhead:
 
     Attributes
     ----------
-    fits, df, n_selected
+    fits, df, n_selected, forecast
         What has been solved so far.
     """
 
@@ -58,7 +58,7 @@ class LookAhead:
         Unless that is all of the path, more than those have been solved.
         """
         with progress(self._n_alphas - len(self.df), "Path") as advance:
-            while (end := self._end(n_offered)) == len(self.df) or self.df.max() < _CHEAP_DF:
+            while (end := self._end(n_offered)) == len(self.df) or self._may_come_back():
                 if not (count := self._solve_more()):
                     break
                 advance(count)
@@ -68,10 +68,14 @@ class LookAhead:
         if count := next(filter(None, self._batches), 0):
             self.fits = self.solver.fits()
             self.df, self.n_selected = self.solver.sizes()
+            self.forecast = _forecast(self.data, self.solver, self.fits.mean_deviances, self.df)
         return count
 
+    def _may_come_back(self) -> bool:
+        return self.df.max() < _CHEAP_DF and self.forecast[-1] < np.inf
+
     def _end(self, n_offered: int) -> int:
-        forecast = _forecast(self.data, self.solver, self.fits.mean_deviances, self.df)
+        forecast = self.forecast
         least = int(np.argmin(forecast))
         far_enough = forecast > forecast[least] + _FORECAST_RISE
         if n_offered:

@@ -115,7 +115,8 @@ class Candidates(ABC):
     def measure(self, batch: Columns) -> Columns:
         """Return the total `deviance`, `df` and `n_selected` of the last batch on all rows.
 
-        Only a criterion asks. A model's own criterion is a further column, of that name.
+        Only a criterion asks. A model's own criterion is a further column, of that name. A column
+        `surcharge` is added to the misfit, which the GCV does not use.
         """
 
     @abstractmethod

@@ -65,6 +65,7 @@ class Criterion:
             misfit = profiled_misfit(deviance, self.n_values)
         else:
             misfit = self.data.family.misfit(deviance, n, max(allowance.dispersion, floor / n))
+        misfit = misfit + table.get("surcharge", 0.0)
         k = table["df"] + allowance.excess
         with np.errstate(divide="ignore", invalid="ignore"):
             if self.name == "gcv":

@@ -149,6 +149,8 @@ class Tuning(NamedTuple):
         The rows in the chosen candidate's line.
     stop_reason : str or None
         Why that line ended early, if it did.
+    n_untried : int
+        How many more values its grid had along the axis, if it ended because the score had risen.
     """
 
     table: pd.DataFrame
@@ -157,6 +159,7 @@ class Tuning(NamedTuple):
     axis: str
     on_line: Flags
     stop_reason: str | None = None
+    n_untried: int = 0
 
     def value(self, name: str) -> Any:
         """Return the chosen row's entry in a column, as a Python number."""
@@ -181,6 +184,7 @@ class _Trials:
         self.judge, self.advance = judge, advance
         self.batches: list[Columns] = []
         self.listed: list[tuple[Candidates, int]] = []
+        self.n_untried: dict[Candidates, int] = {}
         self.rows_of: defaultdict[Candidates, list[int]] = defaultdict(list)
 
     def explore(self, lines: Sequence[Candidates]) -> None:
@@ -208,7 +212,8 @@ class _Trials:
             if self._has_risen(line, best, 1):
                 return None
         elif self._has_risen(line, best, line.patience) and pays("early_stop", line.n_planned):
-            line.stop_reason = line.stop_reason or self._describe_stop(line, best)
+            if line.stop_reason is None:
+                self._stop_early(line, best)
             return None
         return line.propose(self.row(best))
 
@@ -224,12 +229,13 @@ class _Trials:
             ).all()
         )
 
-    def _describe_stop(self, line: Candidates, best: int) -> str:
-        along, last = self.table[line.axis], self.rows_of[line][-1]
-        return (
-            f"{self.judge.column} had clearly risen by {line.axis}={along[last]:.3g}, "
+    def _stop_early(self, line: Candidates, best: int) -> None:
+        along, own = self.table[line.axis], self.rows_of[line]
+        line.stop_reason = (
+            f"{self.judge.column} had clearly risen by {line.axis}={along[own[-1]]:.3g}, "
             f"from its least at {along[best]:.3g}"
         )
+        self.n_untried[line] = len(set(along[own])) * (line.n_planned - len(own)) // len(own)
 
 # %% ../../../nbs/tuning/search.ipynb #e864046b
 def _choose(
@@ -247,9 +253,8 @@ def _choose(
     if isinstance(trials.judge, _ByFolds):
         _warn_of_wild_values(trials.judge.wild[order[chosen]])
     line, on_line = lines[line_of[chosen]], line_of == line_of[chosen]
-    tuning = Tuning(
-        pd.DataFrame(table), chosen, trials.judge.column, line.axis, on_line, line.stop_reason
-    )
+    ending = line.stop_reason, trials.n_untried.get(line, 0)
+    tuning = Tuning(pd.DataFrame(table), chosen, trials.judge.column, line.axis, on_line, *ending)
     return Choice(line, trials.listed[order[chosen]][1], tuning)
 
 

@@ -9,6 +9,7 @@ __all__ = ['View', 'fit_quietly', 'Exploration']
 import warnings
 from collections.abc import Hashable
 from functools import lru_cache
+from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -17,16 +18,29 @@ from sklearn.base import clone
 
 from ..models.base import Estimator, Model
 from ..support.arrays import Tunable
+from ..tuning.search import Tuning
 from .controls import Control, Options, in_order
 
-# %% ../../../nbs/widgets/exploration.ipynb #911f879f
+# %% ../../../nbs/widgets/exploration.ipynb #e4c35069
 _MOST_STOPS = {"alpha_varying": 30}  # its search follows rays, which share few values
 
 
+def _untried(tuning: Tuning) -> list:
+    """Continue the axis of a search that stopped early: counts by sums, and levels by ratios."""
+    if not tuning.n_untried:
+        return []
+    before, last = tuning.table[tuning.axis][tuning.on_line].unique()[-2:]
+    steps = np.arange(1, tuning.n_untried + 1)
+    if isinstance(last, Integral):
+        return (last + (last - before) * steps).tolist()
+    return (last * (last / before) ** steps).tolist()
+
+
 def _stops(search: Model, name: str, value: float) -> tuple:
-    searched = np.unique(search.tuning_[name])
+    searched, tuning = np.unique(search.tuning_[name]), search.record_.tuning
     step = int(np.ceil(len(searched) / _MOST_STOPS.get(name, len(searched))))
-    return in_order([*searched[::step].tolist(), value])
+    further = _untried(tuning) if name == tuning.axis else []
+    return in_order([*searched[::step].tolist(), *further, value])
 
 # %% ../../../nbs/widgets/exploration.ipynb #fd7b490f
 _REMEMBERED = 64
@@ -128,7 +142,9 @@ class Exploration:
 
     def _errors(self, search: Model, axis: str) -> pd.DataFrame | None:
         held = {name: value for name, value in self.values.items() if name != axis}
-        table, stops = search.tuning_, self._stops[axis]
+        table, reached = search.tuning_, [*search.tuning_[axis], self.values[axis]]
+        low, high = min(reached), max(reached)
+        stops = tuple(stop for stop in self._stops[axis] if low <= stop <= high)
         table = table[(table[list(held)] == list(held.values())).all(axis=1)]
         if "cv_error" not in table or not set(stops) <= set(table[axis]):
             table = self._fit(criterion="cv", **self._quick(), **held, **{axis: stops}).tuning_

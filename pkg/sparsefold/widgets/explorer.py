@@ -17,6 +17,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ..evidence.credible.estimator import CredibleSets
 from ..models.base import Estimator
+from ..models.glm.base import SparseGLM
 from ..support.arrays import ByRow, TableLike
 from ..support.drawing import draw_bars, draw_tuning
 from .exploration import Exploration, View
@@ -43,9 +44,23 @@ def _draw_errors(errors: pd.DataFrame, axis: str, value: float, ax: "Axes") -> N
     ax.set_ylabel("held-out error ± 1 s.e.")
 
 
+def _effects(selected: pd.DataFrame) -> pd.Series:
+    """Return the standardized effects, each labelled with its output, and if it is curved."""
+    effects = selected["std_coef"]
+    labels = selected.index.get_level_values(-1).astype(str)
+    if "shape" in selected:
+        labels += np.where(selected["shape"] == "curved", ", curved", "")
+    if selected.index.nlevels == 1:
+        return effects.set_axis(labels)
+    labels += " (" + selected.index.get_level_values(0).astype(str) + ")"
+    return effects.set_axis(labels).sort_values(key=abs, ascending=False, kind="stable")
+
+
 def _draw_fit(view: View, selected: pd.DataFrame, ax: "Axes") -> None:
-    if "std_coef" in selected and selected.index.nlevels == 1:
-        draw_bars(selected["std_coef"], "effect of one standard deviation", most=15, ax=ax)
+    if "std_coef" in selected and (
+        selected.index.nlevels == 1 or isinstance(view.model, SparseGLM)
+    ):
+        draw_bars(_effects(selected), "effect of one standard deviation", most=15, ax=ax)
     elif view.axis:  # the model's `plot` would repeat the tuning curve
         view.model.record_.draw(ax)
     else:
@@ -85,19 +100,22 @@ def html_table(selected: pd.DataFrame) -> str:
     return f'<div class="sparsefold-table"><table>{body}</table>{rest}</div>'
 
 
-def _headline(view: View, value: float, n_selected: int) -> str:
+def _headline(view: View, value: float, selected: pd.DataFrame) -> str:
+    count = f"{len(selected)} selected"
+    if selected.index.nlevels > 1 and isinstance(view.model, SparseGLM):
+        count = f"{len(selected.index.unique(-1))} selected, with {len(selected)} effects"
     if view.errors is None or not (here := view.errors[view.axis] == value).any():
-        return f"{n_selected} selected"
+        return count
     error, spread = view.errors.loc[here, ["cv_error", "cv_se"]].iloc[0]
     spread = f" ± {spread:.2g}" if np.isfinite(spread) else ""
-    return f"{n_selected} selected, held-out error {error:.4g}{spread}"
+    return f"{count}, held-out error {error:.4g}{spread}"
 
 
 class _ModelSubject(Exploration):
     def show(self, figure: "Figure") -> str:
         view = self.view()
         selected, value = view.model.summary(), self.values.get(view.axis or "", np.nan)
-        headline = _headline(view, value, len(selected))
+        headline = _headline(view, value, selected)
         if view.errors is None or view.axis is None:
             ax = figure.subplots()
         else:
