@@ -6,10 +6,13 @@
 __all__ = ['SparseDesign']
 
 # %% ../../../../nbs/engine/designs/sparse.ipynb #a30442fc
+from typing import TypeAlias
+
 import numpy as np
 from scipy import sparse
 
-from ..compiled.jit import kernel
+from ..compiled.jit import compact_kernel, kernel
+from ..compiled.lanes import load, splat, store
 from .base import Design, Panel, column_scale, empty_grams
 from .basis import Basis, as_sparse_matrix
 from .columns import WorkingColumns
@@ -31,9 +34,10 @@ class SparseDesign(Design):
             values = X.data - np.repeat(shift, lengths)
             self.X = sparse.csc_array((values, X.indices, X.indptr), shape=X.shape)
             self.centre = weights @ self.X
+        self._parts = sparse_parts(self.X)
 
     def correlate(self, vectors: Floats) -> Floats:
-        return self.X.T @ self._balanced(vectors)
+        return _products(self._parts, self._balanced(vectors))
 
     def gather(self, columns: Ints) -> Floats:
         return self.X[:, columns].T.toarray(order="C") - self.centre[columns, None]
@@ -95,6 +99,45 @@ def _fill_block_grams(
                 scattered[rows[k]] = 0.0
         at += size * size
 
+# %% ../../../../nbs/engine/designs/sparse.ipynb #1bf84ec2
+_Parts: TypeAlias = tuple[Ints, np.ndarray, Floats]
+
+
+def _products(parts: _Parts, vectors: Floats) -> Floats:
+    """Return X'R for the `parts` of compressed columns."""
+    out = np.empty((len(parts[0]) - 1, vectors.shape[1]))
+    _write_products(*parts, np.require(vectors, float, ["C", "W"]), out)
+    return out
+
+
+@compact_kernel
+def _write_products(starts: Ints, rows: np.ndarray, values: Floats, R: Floats, out: Floats) -> None:
+    width = R.shape[1]
+    for first in range(0, width, 16):
+        left = width - first
+        for j in range(len(out)):
+            low = high = splat(0.0)
+            for k in range(starts[j], starts[j + 1]):
+                value, at = splat(values[k]), rows[k] * width + first
+                low = low + value * load(R, at, left)
+                if left > 8:
+                    high = high + value * load(R, at + 8, left - 8)
+            store(out, j * width + first, left, low)
+            store(out, j * width + first + 8, left - 8, high)
+
+
+@compact_kernel
+def _add_columns(
+    starts: Ints, rows: np.ndarray, values: Floats, coefs: Floats, out: Floats
+) -> None:
+    for fit in range(len(coefs)):
+        own = out[fit]
+        for j in range(coefs.shape[1]):
+            coef = coefs[fit, j]
+            if coef != 0:
+                for k in range(starts[j], starts[j + 1]):
+                    own[rows[k]] += coef * values[k]
+
 # %% ../../../../nbs/engine/designs/sparse.ipynb #ad4f8a08
 class _SparseColumns(WorkingColumns):
     design: SparseDesign
@@ -103,12 +146,14 @@ class _SparseColumns(WorkingColumns):
     def __init__(self, design: SparseDesign, basis: Basis) -> None:
         super().__init__(design, basis)
         self._sparse_rows, self._means = sparse.csr_array((0, design.shape[0])), np.empty(0)
+        self._parts = sparse_parts(self._sparse_rows)
 
     def _gather(self, blocks: Ints) -> None:
         columns = np.unique(self.basis.columns_of(blocks))
         transform = as_sparse_matrix(self.basis, blocks, self.design.shape[1])[:, columns]
         added = transform @ self.design.X[:, columns].T
         self._sparse_rows = sparse.vstack([self._sparse_rows, added], format="csr")
+        self._parts = sparse_parts(self._sparse_rows)
         self._means = np.append(self._means, transform @ self.design.centre[columns])
 
     def stored(self) -> Matrix:
@@ -125,10 +170,15 @@ class _SparseColumns(WorkingColumns):
         return Panel.of(self.rows().toarray() - self.means()[:, None])
 
     def predict(self, coefs: Floats) -> Floats:
-        return coefs @ self.rows() - (coefs @ self.means())[..., None]
+        each = np.array(coefs, order="C", ndmin=2)
+        fitted = np.repeat(-each @ self.means()[:, None], self.design.shape[0], axis=1)
+        _add_columns(*self._parts, each, fitted)
+        return fitted if coefs.ndim == 2 else fitted[0]
 
     def correlate(self, vectors: Floats) -> Floats:
-        return vectors @ self.rows().T - self.means() * vectors.sum(axis=-1, keepdims=True)
+        centring = self.means() * vectors.sum(axis=-1, keepdims=True)
+        products = _products(self._parts, np.atleast_2d(vectors).T).T
+        return np.ascontiguousarray(products.reshape(centring.shape)) - centring
 
     def _suits_gram(self) -> bool:
         return self._is_whole()
