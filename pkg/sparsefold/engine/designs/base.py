@@ -33,11 +33,14 @@ class Design(ABC):
         What is subtracted from each column.
     scale : ndarray
         Each centred column's root mean square; exactly 0 for a column that carries nothing.
+    counts_bits : bool
+        Whether `gram` counts bits, and so is quicker than `correlate` for a few columns.
     """
 
     weights: Floats
     mean: Floats
     scale: Floats
+    counts_bits = False
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -67,6 +70,10 @@ class Design(ABC):
     def projections(self) -> Floats:
         """Return the centred columns' products with two fixed random vectors."""
         return self.correlate(probes(self.weights))
+
+    def rounded_correlations(self, vectors: Floats) -> Floats:
+        """Return `correlate`, perhaps less exactly; a design that does so must bound its error."""
+        return self.correlate(vectors)
 
     def gram(self, first: Ints, second: Ints) -> Floats:
         """Return the weighted cross-products of two sets of centred columns."""

@@ -6,6 +6,7 @@
 __all__ = ['MixedDesign', 'MixedSource', 'side_by_side']
 
 # %% ../../../../nbs/engine/designs/mixed.ipynb #bfba5689
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from typing import Generic, Self, TypeVar
@@ -15,6 +16,7 @@ from scipy import sparse
 
 from .base import Design
 from .basis import Basis
+from .calls import CallsDesign, gram_by_pieces, hold_calls
 from .columns import WorkingColumns
 from .sources import MatrixSource, Source, as_source
 from ..linalg.bits import Bits
@@ -60,6 +62,9 @@ class MixedDesign(_Parts[Design], Design):
     def correlate(self, vectors: Floats) -> Floats:
         return self._join([part.correlate(vectors) for part in self.parts])
 
+    def rounded_correlations(self, vectors: Floats) -> Floats:
+        return self._join([part.rounded_correlations(vectors) for part in self.parts])
+
     def projections(self) -> Floats:
         return self._join([part.projections() for part in self.parts])
 
@@ -73,7 +78,19 @@ class MixedDesign(_Parts[Design], Design):
         terms = (part.predict(within, coefs[own]) for part, own, within in self._split(columns))
         return sum(terms, np.zeros((self.shape[0], coefs.shape[1])))
 
+    def gram(self, first: Ints, second: Ints) -> Floats:
+        gram = np.empty((len(first), len(second)))
+        for (one, down, a), (other, across, b) in itertools.product(
+            self._split(first), self._split(second)
+        ):
+            block = one.gram(a, b) if one is other else gram_by_pieces(one, a, other, b)
+            gram[np.ix_(down, across)] = block
+        return gram
+
     def hold(self, basis: Basis) -> WorkingColumns:
+        for k, part in enumerate(self.parts):
+            if isinstance(part, CallsDesign):
+                return hold_calls(self, basis, part, np.where(self.owners == k, self.within, -1))
         return WorkingColumns(self, basis)
 
 # %% ../../../../nbs/engine/designs/mixed.ipynb #af47e27b

@@ -69,6 +69,8 @@ class PackedDesign(Design):
 class CountedDesign(PackedDesign):
     """A packed matrix whose rows have equal weights."""
 
+    counts_bits = True
+
     def _shares(self, counts: Ints) -> Floats:
         return counts / len(self.weights)
 

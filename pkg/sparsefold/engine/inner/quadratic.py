@@ -25,6 +25,14 @@ from sparsefold.engine.inner.outputs import (
     sparse_squares,
 )
 from .packed_groups import PackedGroup, add_group_gradient, add_group_move
+from sparsefold.engine.linalg.calls import (
+    CallRows,
+    Calls,
+    add_calls,
+    dot_calls,
+    has_calls,
+    square_calls,
+)
 from ..linalg.products import sparse_parts
 from sparsefold.engine.linalg.vectors import (
     add_rows,
@@ -60,6 +68,7 @@ class Quadratic(NamedTuple):
     single: np.ndarray = np.empty((0, 0), np.float32)  # `rows` in single precision, if wanted
     octets: np.ndarray = np.empty((0, 0), np.uint8)  # the design's bits
     outputs: Outputs = Outputs()  # in the shared forms
+    calls: Calls = Calls()  # a further part of sparse Z'
 
 
 def gram_form(gram: Floats) -> Quadratic:
@@ -67,8 +76,10 @@ def gram_form(gram: Floats) -> Quadratic:
     return Quadratic(GRAM, gram.diagonal().copy(), gram)
 
 
-def column_form(rows: Matrix, weights: Floats, centre: Floats) -> Quadratic:
-    """Return the quadratic (1) of the dense or sparse columns that are the rows of `rows`."""
+def column_form(rows: Matrix | CallRows, weights: Floats, centre: Floats) -> Quadratic:
+    """Return the quadratic (1) of the columns that are the rows of `rows`."""
+    if isinstance(rows, CallRows):
+        return column_form(rows.rest, weights, centre)._replace(calls=rows.calls)
     unknown = np.full(rows.shape[0], -1.0)
     if isinstance(rows, np.ndarray):
         return Quadratic(DENSE, unknown, rows, weights, centre, bool(centre.any()))
@@ -126,6 +137,8 @@ def coordinate_gradient(quadratic: Quadratic, state: Floats, j: int) -> float:
     total = quadratic.centre[j] * state[-1]
     if quadratic.form == DENSE:
         return total + dot(quadratic.rows[j, : len(state) - 1], state)
+    if has_calls(quadratic.calls, j):
+        return total + dot_calls(quadratic.calls, j, state[:-1])
     for k in range(quadratic.pointers[j], quadratic.pointers[j + 1]):
         total += quadratic.values[k] * state[quadratic.indices[k]]
     return total
@@ -144,6 +157,9 @@ def move(quadratic: Quadratic, state: Floats, j: int, step: float) -> None:
         state[-1] += step * quadratic.centre[j]
     if quadratic.form == DENSE:
         add_weighted(-step, quadratic.weights, quadratic.rows[j, : len(state) - 1], state)
+        return
+    if has_calls(quadratic.calls, j):
+        add_calls(-step, quadratic.weights, quadratic.calls, j, state)
         return
     for k in range(quadratic.pointers[j], quadratic.pointers[j + 1]):
         i = quadratic.indices[k]
@@ -168,6 +184,8 @@ def _squares(quadratic: Quadratic, j: int) -> tuple[float, float]:
     if quadratic.form >= SHARED_GRAM:
         centre = quadratic.outputs.centres[j]
         return _shared_squares(quadratic, j), dot(centre, centre)
+    if has_calls(quadratic.calls, j):
+        return square_calls(quadratic.calls, j, quadratic.weights), quadratic.centre[j] ** 2
     total = 0.0
     for k in range(quadratic.pointers[j], quadratic.pointers[j + 1]):
         total += quadratic.weights[quadratic.indices[k]] * quadratic.values[k] ** 2
@@ -349,6 +367,8 @@ def operation_costs(quadratic: Quadratic) -> tuple[float, float]:
         return _READ_COST, len(quadratic.rows) + _CALL_COST
     if quadratic.form == SPARSE or quadratic.form == SHARED_SPARSE:
         length = _SPARSE_COST * len(quadratic.values) / max(len(quadratic.pointers) - 1, 1)
+        if len(quadratic.calls.multiples):
+            length += _PACKED_COST * len(quadratic.weights)
     elif quadratic.form == SHARED_DENSE:
         length = float(quadratic.outputs.length)
     elif quadratic.form == PACKED:

@@ -12,9 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ..compiled.jit import as_stored, lean_kernel
-from ..compiled.lanes import load, popcount, store
-from .vectors import aligned_zeros
+from ..compiled.jit import as_stored, compact_inlined, inlined_kernel, lean_kernel
+from sparsefold.engine.compiled.lanes import (
+    as_doubles,
+    lane_count,
+    load,
+    load_like,
+    popcount,
+    splat_like,
+    store,
+)
+from .vectors import Lanes, aligned_zeros
 from ...support.arrays import Floats, Ints, Matrix
 
 # %% ../../../../nbs/engine/linalg/bits.ipynb #0fa30075
@@ -73,19 +81,20 @@ def pack_columns(X: Matrix) -> Bits | None:
 
 # %% ../../../../nbs/engine/linalg/bits.ipynb #cec8be1f
 def unpack_columns(bits: Bits, n_rows: int) -> NDArray[np.uint8]:
-    """Undo `pack_columns`, giving an array of shape (columns, `n_rows`)."""
-    return np.unpackbits(bits.view(np.uint8), axis=1, count=n_rows, bitorder="little")
+    """Undo `pack_columns`, giving an array whose last axis has the `n_rows`."""
+    return np.unpackbits(bits.view(np.uint8), axis=-1, count=n_rows, bitorder="little")
 
 
 def take_rows(bits: Bits, rows: Ints) -> Bits:
-    """Return the packed columns of the matrix that has only `rows`."""
-    n_rows, taken = 64 * bits.shape[1], np.zeros((len(bits), -(-len(rows) // 64)), np.uint64)
-    step = 1 + 250_000 // n_rows  # columns that fit in the cache when unpacked
-    for start in range(0, len(bits), step):
-        part = unpack_columns(bits[start : start + step], n_rows).take(rows, axis=1)
+    """Return the packed columns, or planes, of the matrix that has only `rows`."""
+    lines = bits.reshape(-1, bits.shape[-1])
+    n_rows, taken = 64 * lines.shape[1], np.zeros((len(lines), -(-len(rows) // 64)), np.uint64)
+    step = 1 + 250_000 // max(n_rows, len(rows))  # lines that fit in the cache when unpacked
+    for start in range(0, len(lines), step):
+        part = unpack_columns(lines[start : start + step], n_rows).take(rows, axis=1)
         octets = np.packbits(part, axis=1, bitorder="little")
         taken.view(np.uint8)[start : start + step, : octets.shape[1]] = octets
-    return taken
+    return taken.reshape(*bits.shape[:-1], taken.shape[1])
 
 # %% ../../../../nbs/engine/linalg/bits.ipynb #94c554ee
 @lean_kernel
@@ -109,34 +118,72 @@ def _count_each(bits: Bits, counts: Ints) -> None:
     for j in range(len(bits)):
         counts[j] = count_shared(bits[j], bits[j])
 
-# %% ../../../../nbs/engine/linalg/bits.ipynb #07cca4b7
-def packed_product(bits: Bits, vectors: Floats) -> Floats:
-    """Return X'R for the packed columns of X and a matrix R with a row for each row of X."""
-    width = vectors.shape[1]
-    panels = aligned_zeros(len(bits) * (width + -width % 8)).reshape(-(-width // 8), len(bits), 8)
-    tables, words = aligned_zeros(8 * 256 * 8), np.empty((8, len(bits)), np.uint64)
-    _add_lookups(bits, np.ascontiguousarray(vectors), tables, words, panels)
-    return np.ascontiguousarray(np.hstack(list(panels))[:, :width])
+# %% ../../../../nbs/engine/linalg/bits.ipynb #ebe73e60
+_TILE = 4096  # columns whose words and sums stay in a core's own cache
 
 
+def packed_product(bits: Bits, vectors: np.ndarray, excess: Floats | None = None) -> Floats:
+    """Return X'R for the packed columns of X and a matrix R with a row for each row of X.
+
+    For calls, `excess` is what each column adds where both of its planes have a one.
+    """
+    planes = bits[:, None] if bits.ndim == 2 else bits
+    vectors = np.ascontiguousarray(vectors, np.float32 if vectors.dtype == np.float32 else float)
+    width, lanes = vectors.shape[1], 64 // vectors.itemsize
+    tables, n_panels = aligned_zeros(8 * 256 * 8).view(vectors.dtype), -(-width // lanes)
+    words = np.empty((planes.shape[1], 8, min(len(bits), _TILE)), np.uint64)
+    excess = np.zeros(len(bits)) if excess is None else excess
+    products = np.empty((len(bits), width))
+    for start in range(0, len(bits), _TILE):
+        own = slice(start, start + _TILE)
+        panels = aligned_zeros(n_panels * len(excess[own]) * lanes).reshape(n_panels, -1, lanes)
+        _add_lookups(planes[own], excess[own], vectors, tables, words, panels)
+        for first, panel in zip(range(0, width, lanes), panels, strict=True):
+            products[own, first : first + lanes] = panel[:, : width - first]
+    return products
+
+
+@compact_inlined
+def _tabulate(vectors: np.ndarray, word: int, first: int, tables: np.ndarray) -> None:
+    (n_rows, width), lanes = vectors.shape, lane_count(load(tables, 0, 0))
+    for row in range(min(64, n_rows - 64 * word)):
+        added = load(vectors, (64 * word + row) * width + first, width - first)
+        table, bit = 256 * (row // 8), 1 << (row % 8)
+        for entry in range(table, table + bit):
+            store(tables, lanes * (entry + bit), lanes, load(tables, lanes * entry, lanes) + added)
+
+
+@inlined_kernel
+def _look_up(tables: np.ndarray, word: np.uint64) -> Lanes:
+    packed, lanes = np.int64(word), lane_count(load(tables, 0, 0))
+    sums = load(tables, lanes * (packed & 255), lanes)
+    for byte in range(1, 8):
+        sums = sums + load(tables, lanes * (256 * byte + (packed >> 8 * byte & 255)), lanes)
+    return sums
+
+# %% ../../../../nbs/engine/linalg/bits.ipynb #4e733c15
 @lean_kernel
-def _add_lookups(bits: Bits, vectors: Floats, tables: Floats, words: Bits, panels: Floats) -> None:
-    n_rows, width = vectors.shape
-    for word in range(bits.shape[1]):
-        if word % 8 == 0:  # transpose a whole cache line of each column
-            for j in range(len(bits)):
-                for k in range(min(8, bits.shape[1] - word)):
-                    words[k, j] = bits[j, word + k]
-        for first in range(0, width, 8):
-            for row in range(min(64, n_rows - 64 * word)):
-                added = load(vectors, (64 * word + row) * width + first, width - first)
-                table, bit = 2048 * (row // 8), 1 << (row % 8)
-                for byte in range(bit):
-                    without = load(tables, table + 8 * byte, 8)
-                    store(tables, table + 8 * (byte + bit), 8, without + added)
-            own, panel = words[word % 8], panels[first // 8]
-            for j in range(len(bits)):
-                sums, packed = load(panel, 8 * j, 8), np.int64(own[j])
-                for byte in range(8):
-                    sums = sums + load(tables, 2048 * byte + 8 * (packed >> 8 * byte & 255), 8)
-                store(panel, 8 * j, 8, sums)
+def _add_lookups(
+    bits: Bits, excess: Floats, vectors: np.ndarray, tables: np.ndarray, words: Bits, panels: Floats
+) -> None:
+    n_columns, n_planes, n_words = bits.shape
+    lanes = lane_count(load(tables, 0, 0))
+    for word in range(n_words):
+        if word % 8 == 0:  # transpose a whole cache line of each plane
+            for j in range(n_columns):
+                for plane in range(n_planes):
+                    for k in range(min(8, n_words - word)):
+                        words[plane, k, j] = bits[j, plane, word + k]
+        low, high = words[0, word % 8], words[n_planes - 1, word % 8]
+        for number in range(len(panels)):
+            _tabulate(vectors, word, lanes * number, tables)
+            panel = panels[number]
+            for j in range(n_columns):
+                sums = _look_up(tables, low[j])
+                if n_planes == 2:
+                    sums = sums + splat_like(sums, 2.0) * _look_up(tables, high[j])
+                    if excess[j] != 0:
+                        both = _look_up(tables, low[j] & high[j])
+                        sums = sums + splat_like(sums, excess[j]) * both
+                added = as_doubles(sums)
+                store(panel, lanes * j, lanes, load_like(added, panel, lanes * j, lanes) + added)

@@ -23,6 +23,7 @@ from sparsefold.engine.inner.quadratic import (
     shared_column_form,
     shared_gram_form,
 )
+from ..linalg.calls import CallRows
 from .loss import Curvature
 from .working_set import WorkingSet
 from ...support.arrays import Floats
@@ -61,7 +62,9 @@ def _shared_columns(held: RepeatedColumns, curvature: Curvature, centres: Floats
     n_rows = held.design.base.shape[0]
     offsets, centres = held.places.outputs * n_rows, np.ascontiguousarray(centres)
     outputs = Outputs(held.places.sources, offsets, n_rows, curvature.coupling, centres)
-    return shared_column_form(held.shared.stored(), curvature.diagonal, outputs)
+    rows = held.shared.stored()
+    rows = held.shared.rows() if isinstance(rows, CallRows) else rows
+    return shared_column_form(rows, curvature.diagonal, outputs)
 
 # %% ../../../../nbs/engine/path/forms.ipynb #37b44c3d
 _TRACE = 1e-10  # of the diagonal; it only steers, as the whole matrix does
