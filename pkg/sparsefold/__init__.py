@@ -24,6 +24,7 @@ _HOMES = {
     "CorrelationGroups": "grouping.correlation",
     "AdjacentGroups": "grouping.adjacent",
     "load": "models.saving",
+    "read_plink": "inputs.plink",
     "visa_path": "models.visa.path",
     "VisaRegressor": "models.visa.estimator",
     "FusionGroupRegressor": "models.subset.fusion",

@@ -8,6 +8,7 @@ from .grouping.bayesian import BayesianGroups as BayesianGroups
 from .grouping.correlation import CorrelationGroups as CorrelationGroups
 from .grouping.hierarchical import HierarchicalGroups as HierarchicalGroups
 from .grouping.kmodes import KModesGroups as KModesGroups
+from .inputs.plink import read_plink as read_plink
 from .models.bernoulli.estimator import MultivariateBernoulliClassifier as MultivariateBernoulliClassifier
 from .models.saving import load as load
 from .models.subset.best_subset import BestSubsetRegressor as BestSubsetRegressor

@@ -19,6 +19,7 @@ from ..engine.designs.sources import Source
 from ..engine.path.loss import Loss
 from .encoding import STRATA, Encoder, check_means
 from .family import Family
+from .genotypes import Genotypes, check_phenotype
 from .rows import check_length, check_offset, check_row_groups, check_weights
 from .storage import Table
 from .tables import check_aligned
@@ -186,6 +187,8 @@ def check_data(
     if y is None:
         raise ValueError("A fit requires y to be passed, but the target y is None.")
     check_aligned(X, y=y, sample_weight=sample_weight, offset=offset, cv_groups=cv_groups)
+    if isinstance(X, Genotypes):
+        check_phenotype(X, y)
     source, aside, encoder = _encode(X, reserved, missing)
     n_rows = source.shape[0]
     response, classes = family.encode(y)
@@ -211,7 +214,7 @@ def check_data(
             trials=family.weights_are_trials(response),
         )
     _check_numbers(source, weights, encoder)
-    if encoder.imputes:
+    if encoder.imputes or isinstance(X, Genotypes):
         encoder.learn_means(source, weights)
     return Data(
         source, response, weights, offset, row_groups, aside, classes, family, encoder, weighting

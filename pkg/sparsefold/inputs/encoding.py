@@ -17,6 +17,7 @@ from scipy import sparse
 
 from ..engine.designs.basis import starts_of
 from ..engine.designs.sources import Source, as_source
+from .genotypes import Genotypes, counting
 from .misreads import check_row_numbers, check_text
 from .storage import Factor, Table, store
 from sparsefold.inputs.tables import (
@@ -108,6 +109,8 @@ class Layout:
         Whether gaps are allowed.
     means, n_missing : ndarray or None
         If so, each encoded column's training mean, and each input column's number of gaps.
+    chromosomes, counted_alleles, other_alleles : list of str or None
+        Those of each input column of `Genotypes`; "" for a covariate.
     """
 
     n_inputs: int
@@ -120,6 +123,9 @@ class Layout:
     imputes: bool
     means: Floats | None
     n_missing: Ints | None
+    chromosomes: list[str] | None
+    counted_alleles: list[str] | None
+    other_alleles: list[str] | None
 
     def __init__(self, n_inputs: int = 0, labels: list[Label] | None = None) -> None:
         self.n_inputs = n_inputs
@@ -128,6 +134,7 @@ class Layout:
         self.strata, self.spanning = [], []
         self.imputes = False
         self.means = self.n_missing = None
+        self.chromosomes = self.counted_alleles = self.other_alleles = None
 
     def __getstate__(self) -> dict:
         return {name: getattr(self, name) for name in Layout.__annotations__}
@@ -161,23 +168,44 @@ class Layout:
         return names
 
     @cached_property
+    def is_factor(self) -> Flags:
+        """Whether each input column is a factor."""
+        flags = np.zeros(self.n_inputs, bool)
+        flags[list(self.levels)] = True
+        return flags
+
+    @cached_property
     def is_level(self) -> Flags:
         """Whether each encoded column is a level of a factor."""
-        return np.isin(self.source, list(self.levels))
+        return self.is_factor[self.source]
+
+    def encoded(self, inputs: Ints) -> Ints:
+        """Return the encoded columns of some input columns, in order."""
+        wanted = np.zeros(self.n_inputs, bool)
+        wanted[inputs] = True
+        return np.flatnonzero(wanted[self.source])
 
     def columns_of(self, j: int) -> Ints:
         """Return the encoded columns of input column `j`; a factor's reference level is first."""
         return np.arange(*self.source.searchsorted([j, j + 1]))
 
+    @cached_property
+    def _positions(self) -> dict[Hashable, int]:
+        names = self.input_names if self.labels is None else self.labels
+        return {name: j for j, name in enumerate(names)}
+
     def position(self, key: Hashable, argument: str) -> int:
         """Find an input column by its name or, failing that, its position."""
-        names = pd.Index(self.input_names) if self.columns is None else self.columns
         if isinstance(key, Hashable) and not isinstance(key, bool | np.bool_):
             label = key if isinstance(key, Label | np.number) else str(key)
-            if label in names:
-                return int(names.get_loc(label))
+            if label in self._positions:
+                return self._positions[label]
             # Where the names are numbers, a position could be taken for a name.
-            end = 0 if pd.api.types.is_numeric_dtype(names) else self.n_inputs
+            end = (
+                0
+                if self.columns is not None and self.columns.dtype.kind in "iuf"
+                else self.n_inputs
+            )
             if isinstance(key, Integral) and -self.n_inputs <= int(key) < end:
                 return int(key) % self.n_inputs
         raise ValueError(f"{argument} refers to {key!r}, which is not a column of X.")
@@ -240,7 +268,7 @@ def _with_averages(
     layout: Layout, source: Source, table: Table, inputs: Ints, means: Floats
 ) -> Source:
     """Give the levels' `means` to the gaps of factors that have no level for them."""
-    owners = inputs.searchsorted(layout.source[np.isin(layout.source, inputs)])
+    owners = inputs.searchsorted(layout.source[layout.encoded(inputs)])
     gaps = [
         np.flatnonzero(table.factor(place)[0] < 0)
         if MISSING_LEVEL not in layout.levels.get(j, [MISSING_LEVEL])
@@ -311,7 +339,7 @@ class Encoder(Layout):
         frame, shape = table.frame, table.X.shape
         if 0 in shape:
             raise ValueError(f"X must have at least one row and column; it has {shape}.")
-        super().__init__(shape[1], None if frame is None else as_labels(frame.columns))
+        super().__init__(shape[1], None if frame is None else as_labels(table.X.columns))
         if self.columns is not None and self.columns.has_duplicates:
             _locate_by_name(self.columns.unique(), self.columns, "the model")
         self.imputes = check_choice("missing", missing, ["raise", "impute"]) == "impute"
@@ -320,16 +348,20 @@ class Encoder(Layout):
         if STRATA in self.reserved:
             self.strata = as_labels(table.factor(self.reserved[STRATA])[1])
         if frame is not None:
-            check_row_numbers(frame, set(self.reserved.values()))
-            self._learn_factors(table, frame.dtypes.tolist())
+            check_row_numbers(frame, np.isin(table.framed, list(self.reserved.values())))
+            self._learn_factors(table)
+        if isinstance(table.X, Genotypes):
+            variants = table.X.variants[["chromosome", "counted", "other"]]
+            by_column = variants.reindex(table.X.columns, fill_value="").to_numpy().T
+            self.chromosomes, self.counted_alleles, self.other_alleles = by_column.tolist()
 
-    def _learn_factors(self, table: Table, dtypes: list) -> None:
-        for j, dtype in enumerate(dtypes):
+    def _learn_factors(self, table: Table) -> None:
+        for j, dtype in zip(table.framed.tolist(), table.dtypes, strict=True):
             is_number = dtype.kind in "biuf" or j == self.reserved.get(STRATA)
             if is_number or not _is_factor(table.column(j)):
                 continue
             self.levels[j] = levels = _checked_levels(table, j)
-            self.declared[j] = as_labels(dtype.categories) if dtype == "category" else []
+            self.declared[j] = as_labels(dtype.categories) if hasattr(dtype, "categories") else []
             if table.factor(j)[0].min() < 0 and MISSING_LEVEL not in levels:
                 levels.append(MISSING_LEVEL)
         for role, j in self.reserved.items():
@@ -358,7 +390,7 @@ class Encoder(Layout):
         reserved = np.array([self.reserved[role] for role in roles], np.int64)
         table = self._new_table(X, np.append(inputs, reserved), owner)
         aside = {r: _read_reserved(self, table, len(inputs) + k, r) for k, r in enumerate(roles)}
-        encoded = np.flatnonzero(np.isin(self.source, inputs))
+        encoded = self.encoded(inputs)
         source = self._store(table, np.arange(len(inputs)), inputs)
         if self.means is not None:
             means = self.means[encoded]
@@ -385,17 +417,21 @@ class Encoder(Layout):
         places = locate(self, X, inputs, owner)
         if not is_frame(X):
             check_finite(X, self.input_names, gaps=self.imputes)
-        return Table(
-            take_columns(X, places) if len(places) else pd.DataFrame(index=range(X.shape[0]))
-        )
+        if not len(places):
+            return Table(pd.DataFrame(index=range(X.shape[0])))
+        X = take_columns(X, places)
+        if isinstance(X, Genotypes) and self.counted_alleles and self.other_alleles:
+            alleles = self.counted_alleles, self.other_alleles
+            X = counting(X, *(np.array([own[j] for j in inputs]) for own in alleles))
+        return Table(X)
 
     def _store(self, table: Table, places: Ints, inputs: Ints) -> Source:
         """Encode the columns at `places` in the table, which are the fitted table's `inputs`."""
-        is_factor = np.isin(inputs, list(self.levels))
+        is_factor = self.is_factor[inputs]
         pairs = zip(places[is_factor].tolist(), inputs[is_factor].tolist(), strict=True)
         factors = [_read_factor(self, table, place, j) for place, j in pairs]
         coded = _coded_gaps(self, table, places[~is_factor], inputs[~is_factor], self.imputes)
-        is_level = self.is_level[np.isin(self.source, inputs)]
+        is_level = self.is_level[self.encoded(inputs)]
         return store(table, places[~is_factor], coded, factors, is_level, self.imputes)
 
 # %% ../../../nbs/inputs/encoding.ipynb #d53aab9c

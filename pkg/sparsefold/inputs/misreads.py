@@ -12,6 +12,8 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
+from ..support.arrays import Flags
+
 # %% ../../../nbs/inputs/misreads.ipynb #86c2ce57
 _PLAIN = re.compile(r"[-+]?(\d+|\d*[.,]\d+|\d+\.)(e[-+]?\d+)?")
 _FORMATTED = re.compile(
@@ -105,12 +107,12 @@ _COUNTER = r"Unnamed: \d+|X(\.1)?|(?i:index|idx|obs|#|(.*[_. ])?id|row[_. ]?(n[o
 _SPARSEST_COUNTER = 5  # numbers a row: a sample of a fifth of the table is still caught
 
 
-def check_row_numbers(frame: pd.DataFrame, exempt: set[int]) -> None:
-    """Refuse a column that numbers the rows, unless its position is `exempt`."""
+def check_row_numbers(frame: pd.DataFrame, exempt: Flags) -> None:
+    """Refuse a column that numbers the rows, unless it is flagged as `exempt`."""
     suspect = re.compile(f"(?P<saved>{_SAVED_INDEX})|{_COUNTER}")
     for j, name in enumerate(frame.columns.tolist()):
         match = suspect.fullmatch(str(name))
-        if not match or j in exempt or frame.dtypes.iloc[j].kind not in "iuf":
+        if not match or exempt[j] or frame.dtypes.iloc[j].kind not in "iuf":
             continue
         values = frame.iloc[:, j].to_numpy(float, na_value=np.nan)
         distinct = len(np.unique(values)) == len(values) > _MOST_VALUES

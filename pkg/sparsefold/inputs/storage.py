@@ -13,14 +13,20 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ..engine.designs.calls import CallsSource
 from ..engine.designs.coded import MOST_DENSE_INDICATORS, CodedSource, numbers_first
 from ..engine.designs.gaps import with_gaps
+from ..engine.designs.mixed import MixedSource
 from ..engine.designs.sources import Source, as_source
+from ..engine.linalg.calls import pack_calls
+from .genotypes import Genotypes
 from sparsefold.inputs.tables import (
     MISSING_CALL,
     as_array,
     as_frame,
     as_matrix,
+    column_pieces,
+    frame_values,
     scan_int8,
     take_columns,
 )
@@ -29,23 +35,50 @@ from ..support.fast_paths import pays
 
 # %% ../../../nbs/inputs/storage.ipynb #66ca85bb
 class Table:
-    """A user's `X` as a pandas frame or a matrix, and what has been read of it."""
+    """A user's `X` as a pandas frame, `Genotypes` or a matrix, and what has been read of it.
+
+    Attributes
+    ----------
+    frame, framed
+        The columns that are in a pandas frame, if any are, and their positions in `X`.
+    """
 
     def __init__(self, X: TableLike) -> None:
-        self.frame = as_frame(X)
-        self.X = as_array(X) if self.frame is None else self.frame
+        self._read: dict[int, pd.Series] = {}
         self._factors: dict[int, tuple[Ints, pd.Index]] = {}
+        if isinstance(X, Genotypes):
+            self.X, self.frame, self.framed = X, X.covariates, np.flatnonzero(~X.is_variant)
+        else:
+            self.frame = as_frame(X)
+            self.X = as_array(X) if self.frame is None else self.frame
+            self.framed = np.arange(self.X.shape[1])
+
+    @cached_property
+    def dtypes(self) -> list:
+        """The types of the `framed` columns."""
+        return [] if self.frame is None else self.frame.dtypes.tolist()
 
     @cached_property
     def int8(self) -> tuple[Ints, Ints]:
         """The result of `scan_int8`."""
-        return scan_int8(self.X)
+        if self.frame is not None and not any(dtype.type is np.int8 for dtype in self.dtypes):
+            return self.framed[:0], self.framed[:0]
+        coded, spanning = scan_int8(self.X if self.frame is None else self.frame)
+        return self.framed[coded], self.framed[spanning]
+
+    def _columns(self, places: Ints) -> TableLike:
+        taken = take_columns(self.X, places)
+        return taken.to_frame() if isinstance(taken, Genotypes) else taken
 
     def column(self, j: int) -> pd.Series:
         """Return one column as it was given."""
-        if self.frame is None:
-            return pd.Series(as_dense(self.X[:, [j]])[:, 0])
-        return self.frame.iloc[:, j]
+        if j not in self._read:
+            self._read[j] = self.X.iloc[:, j] if self.frame is self.X else self._column(j)
+        return self._read[j]
+
+    def _column(self, j: int) -> pd.Series:
+        taken = self._columns(np.array([j]))
+        return pd.Series(as_dense(taken)[:, 0]) if self.frame is None else taken.iloc[:, 0]
 
     def factor(self, j: int) -> tuple[Ints, pd.Index]:
         """Return each row's code, -1 if it is missing, and the levels that occur, in order."""
@@ -64,7 +97,7 @@ class Table:
         """Return some columns of numbers; in those that `coded` flags, -127 becomes NaN."""
         if not len(places):
             return np.empty((self.X.shape[0], 0))
-        X = as_matrix(take_columns(self.X, places))
+        X = as_matrix(self._columns(places))
         if not coded.any():
             return X if sparse.issparse(X) or X.flags.forc else X.copy(order="K")
         if not sparse.issparse(X):
@@ -107,6 +140,52 @@ def _as_indicators(numbers: Floats, factors: list[Factor], is_level: Flags) -> F
         levels = levels[n_levels:]
     return X
 
+# %% ../../../nbs/inputs/storage.ipynb #d2249fb7
+_SAMPLE = 16  # rows
+_LEAST_CALLS = 100  # columns; fewer are small as floats, and quicker so
+
+
+def _values(piece: TableLike) -> Matrix:
+    return frame_values(piece) if isinstance(piece, pd.DataFrame) else piece
+
+
+def _gaps(values: np.ndarray, coded: Flags) -> Flags:
+    gaps = np.isnan(values) if values.dtype.kind == "f" else np.zeros_like(values, bool)
+    return gaps | ((values == MISSING_CALL) & coded) if coded.any() else gaps
+
+
+def _likely_calls(X: TableLike, places: Ints, coded: Flags, gaps: bool) -> Flags:
+    """Flag the columns at `places` that look like calls; none if all look like bits."""
+    rows = slice(None, None, -(-X.shape[0] // _SAMPLE))
+    sample = _values(take_columns(X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows], places))
+    if sparse.issparse(sample) or (is_bit := (sample == 0) | (sample == 1)).all():
+        return np.zeros(len(places), bool)
+    return (is_bit | (sample == 2) | (_gaps(sample, coded) & gaps)).all(axis=0)
+
+
+def _pack(table: Table, places: Ints, coded: Flags, gaps: bool) -> tuple[Source, Flags] | None:
+    """Return the source of the calls among the columns at `places`, and which those are."""
+    if isinstance(table.X, Genotypes):
+        is_calls = table.X.is_variant[places]
+        return (take_columns(table.X, places[is_calls]).calls, is_calls) if is_calls.any() else None
+    n_rows, least = table.X.shape[0], max(_LEAST_CALLS, len(places) / 2)
+    if len(places) < least or sparse.issparse(table.X):
+        return None
+    is_calls = _likely_calls(table.X, places, coded, gaps)
+    if is_calls.sum() < least or not pays("two_bit_calls", n_rows * is_calls.sum()):
+        return None
+    tried = np.flatnonzero(is_calls)
+    planes = np.empty((len(tried), 2, -(-n_rows // 64)), np.uint64)
+    for own, piece in column_pieces(table.X, places[tried]):
+        values = _values(piece)
+        missing = _gaps(values, coded[tried[own]]) if gaps else np.zeros_like(values, bool)
+        planes[own], is_calls[tried[own]] = pack_calls(values, missing)
+    if is_calls.sum() < least:
+        return None
+    return CallsSource(
+        planes if is_calls[tried].all() else planes[is_calls[tried]], n_rows
+    ), is_calls
+
 # %% ../../../nbs/inputs/storage.ipynb #0fbc596c
 def store(
     table: Table, places: Ints, coded: Flags, factors: list[Factor], is_level: Flags, gaps: bool
@@ -115,9 +194,22 @@ def store(
 
     `is_level` flags the factors' columns in the result. If `gaps`, it can fill what is missing.
     """
-    X, as_stored = table.numbers(places, coded), with_gaps if gaps else as_source
+    if (packed := _pack(table, places, coded, gaps)) is None:
+        return _unpacked(table.numbers(places, coded), factors, is_level, gaps)
+    calls, is_calls = packed
+    is_other = is_level.copy()
+    is_other[~is_level] = ~is_calls
+    if not is_other.any():
+        return calls
+    numbers = table.numbers(places[~is_calls], coded[~is_calls])
+    others = _unpacked(numbers, factors, is_level[is_other], gaps)
+    return MixedSource([calls, others], is_other.astype(np.int64))
+
+
+def _unpacked(X: Matrix, factors: list[Factor], is_level: Flags, gaps: bool) -> Source:
+    stored = with_gaps if gaps else as_source
     if not factors:
-        return as_stored(X)
+        return stored(X)
     if _keeps_codes(X.shape[0], factors, is_level):
-        return _as_codes(as_stored(np.ascontiguousarray(as_dense(X))), factors, is_level)
-    return as_stored(_as_indicators(as_dense(X), factors, is_level))
+        return _as_codes(stored(np.ascontiguousarray(as_dense(X))), factors, is_level)
+    return stored(_as_indicators(as_dense(X), factors, is_level))
