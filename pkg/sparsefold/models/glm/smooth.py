@@ -21,7 +21,7 @@ from ...families.outputs import OutputLoss
 from ...inputs.data import Data
 from ..nested import DoublePenalty
 from ..outputs import Outputs
-from ...support.arrays import Flags, Floats, Ints
+from ...support.arrays import Floats, Ints
 from ...tuning.candidates import Candidates, Columns
 from ...tuning.search import Search
 
@@ -80,18 +80,30 @@ def _screen(solver: PathSolver, data: Data) -> _Screened:
     return screened
 
 # %% ../../../../nbs/models/glm/smooth.ipynb #3e995252
+_FEW, _LATER_BEND = 10, 4.0
+
+
+def _prices(n: float, objective: Objective, depth: Ints) -> Floats:
+    """Return each column's price (2); an unpenalized one has none."""
+    is_smooth = np.isin(objective.groups, objective.groups[depth > 0])
+    is_line = (depth == 0) & np.isfinite(objective.factors)
+    rivals = np.where(is_smooth, np.sum(is_line & is_smooth), np.sum(is_line & ~is_smooth))
+    prices = np.where(depth > 1, _LATER_BEND, np.log(n) + 2 * np.log1p(rivals / _FEW))
+    return prices * (objective.factors > 0)
+
+
 def _eliminate(
-    coef: Floats, covariance: Floats, terms: Ints, depth: Ints, removable: Flags
+    coef: Floats, covariance: Floats, terms: Ints, depth: Ints, prices: Floats
 ) -> tuple[Ints, Floats]:
-    """Return the positions in order of removal, and the Wald statistic of each at its turn."""
-    coef, covariance, removable = coef.copy(), covariance.copy(), removable.copy()
+    """Return the positions in order of removal, and the share of its price that each then repays."""
+    coef, covariance, removable = coef.copy(), covariance.copy(), prices > 0
     terms = np.unique(terms, return_inverse=True)[1]
     order, statistics = [], []
     while removable.any():
         deepest = np.zeros(len(terms), np.int64)
         np.maximum.at(deepest, terms[removable], depth[removable])
         ready = np.flatnonzero(removable & (depth == deepest[terms]))
-        wald = coef[ready] ** 2 / np.abs(covariance.diagonal()[ready])
+        wald = coef[ready] ** 2 / np.abs(covariance.diagonal()[ready]) / prices[ready]
         a = ready[wald.argmin()]
         order.append(a)
         statistics.append(wald.min())
@@ -118,8 +130,8 @@ class _Structures(Candidates):
         self.loss, self.data, self.outputs = solver.loss, data, outputs
         self.null_deviance = solver.null_deviance
         self.columns, self.whole, start = _screen(solver, data)
-        factors = solver.objective.factors
-        self.n_selectable = int(np.count_nonzero((factors > 0) & np.isfinite(factors)))
+        prices = _prices(data.n_effective, solver.objective, depth)[self.columns]
+        self.n_selectable = len(prices)
         self.ridge = _TRACE * self.loss.typical_curvature
         if self.loss.saturation:
             self.ridge = 1 / (_PRIOR_SD**2 * data.n_observations)
@@ -131,11 +143,14 @@ class _Structures(Candidates):
             covariance[own, own],
             solver.objective.groups[self.columns],
             depth[self.columns],
-            factors[self.columns] > 0,
+            prices,
         )
         self.n_free = len(start) - len(order)
         self.order = np.append(np.delete(np.arange(len(start)), order), order[::-1])
-        hull = isotonic_regression(statistics[::-1], increasing=False).blocks if len(order) else [0]
+        paid, hull = prices[order[::-1]], [0]
+        if len(order):
+            hull = isotonic_regression(statistics[::-1], weights=paid, increasing=False).blocks
+        self.surcharges = np.append(0, paid - np.log(data.n_effective)).cumsum()
         self.sizes = self.n_free + np.asarray(hull)
         self.refits: list[Refit] = []
         self._start = start[self.order[: self.n_free]] * 0
@@ -161,6 +176,7 @@ class _Structures(Candidates):
         return {
             "df": batch["df"],
             "n_selected": batch["df"] - self.n_free,
+            "surcharge": self.surcharges[batch["df"].astype(int) - self.n_free],
             "deviance": deviances * self.data.n_observations,
         }
 
@@ -195,7 +211,7 @@ def find_structure(data: Data, design: Design, objective: Objective, owner: Ints
         depth = np.tile(depth, loss.n_outputs)
     by_output = objective.groups + width * (np.arange(len(depth)) // width)
     solver = PathSolver(design, loss, _nested(objective, by_output, depth))
-    line, position, _ = Search(data, criterion="ebic").run(
+    line, position, _ = Search(data, criterion="bic").run(
         [_Structures(solver, data, depth, outputs)]
     )
     support = line.support(position)
