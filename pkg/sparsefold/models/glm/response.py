@@ -15,11 +15,10 @@ from ...families.binomial import Binomial
 from ...families.gaussian import Gaussian
 from ...families.multi_gaussian import MultiGaussian
 from ...families.multinomial import Multinomial
-from ...families.negative_binomial import NegativeBinomial
 from ...inputs.data import Data
 from ...inputs.family import Family
 from .curves import bends_of, beside, make_curves, resolve_smooth
-from ..theta import with_estimated_family
+from ..theta import needs_estimate, with_estimated_family
 
 # %% ../../../../nbs/models/glm/response.ipynb #bf7b9cae
 def family_of_classes(y: ArrayLike | None) -> Family:
@@ -48,7 +47,7 @@ def estimate_family(data: Data, smooth: object, fit_intercept: bool, *alphas: ob
     """Return `data` with a family that has nothing left to estimate; `alphas` are those given."""
     if isinstance(data.family, MultiGaussian):
         data.family.learn_units(data.y, data.weights)
-    if not (isinstance(data.family, NegativeBinomial) and data.family.theta == "auto"):
+    if not needs_estimate(data.family):
         return data
     rows = data.weighted_rows()
     bends, _ = bends_of(make_curves(rows, np.flatnonzero(resolve_smooth(smooth, data))), rows)

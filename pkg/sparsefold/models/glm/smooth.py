@@ -13,7 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import isotonic_regression
 
+from ...engine.compiled.jit import kernel
 from ...engine.designs.base import Design, Panel
+from ...engine.linalg.vectors import add_scaled
 from ...engine.path.objective import Objective
 from ...engine.path.refit import Refit, information, refit
 from ...engine.path.solver import PathSolver
@@ -92,26 +94,63 @@ def _prices(n: float, objective: Objective, depth: Ints) -> Floats:
     return prices * (objective.factors > 0)
 
 
+@kernel
+def _remove(a: int, coef: Floats, covariance: Floats) -> float:
+    """Apply (3), and return the rise in misfit."""
+    along, rise = covariance[a] / covariance[a, a], coef[a] ** 2 / abs(covariance[a, a])
+    add_scaled(-coef[a], along, coef)
+    for b in range(len(coef)):
+        add_scaled(-covariance[b, a], along, covariance[b])
+    return rise
+
+# %% ../../../../nbs/models/glm/smooth.ipynb #a53c92dd
+@kernel
+def _least_repaid(
+    last: int, before: Ints, coef: Floats, covariance: Floats, prices: Floats
+) -> float:
+    """Return the least share of its price that any run of a term's last coefficients repays."""
+    run = [last]
+    while before[run[-1]] >= 0:
+        run.append(before[run[-1]])
+    own, square = np.empty(len(run)), np.empty((len(run), len(run)))
+    for i, a in enumerate(run):
+        own[i] = coef[a]
+        for j, b in enumerate(run):
+            square[i, j] = covariance[a, b]
+    least, rise, price = np.inf, 0.0, 0.0
+    for i, a in enumerate(run):
+        rise += _remove(i, own, square)
+        price += prices[a]
+        least = min(least, rise / price)
+    return least
+
+
+@kernel
+def _weakest(ready: Ints, before: Ints, coef: Floats, covariance: Floats, prices: Floats) -> int:
+    weakest, least = ready[0], np.inf
+    for a in ready:
+        share = _least_repaid(a, before, coef, covariance, prices)
+        if share < least:
+            weakest, least = a, share
+    return weakest
+
+
 def _eliminate(
     coef: Floats, covariance: Floats, terms: Ints, depth: Ints, prices: Floats
 ) -> tuple[Ints, Floats]:
-    """Return the positions in order of removal, and the share of its price that each then repays."""
-    coef, covariance, removable = coef.copy(), covariance.copy(), prices > 0
-    terms = np.unique(terms, return_inverse=True)[1]
-    order, statistics = [], []
-    while removable.any():
-        deepest = np.zeros(len(terms), np.int64)
-        np.maximum.at(deepest, terms[removable], depth[removable])
-        ready = np.flatnonzero(removable & (depth == deepest[terms]))
-        wald = coef[ready] ** 2 / np.abs(covariance.diagonal()[ready]) / prices[ready]
-        a = ready[wald.argmin()]
+    """Return the positions in order of removal, and the share of its price that each repays."""
+    coef, covariance = coef.copy(), covariance.copy()
+    ranked = np.lexsort((depth, terms))
+    ranked = ranked[prices[ranked] > 0]
+    follows, before = np.diff(terms[ranked]) == 0, np.full(len(coef), -1)
+    before[ranked[1:][follows]] = ranked[:-1][follows]
+    ready, order, shares = np.setdiff1d(ranked, before).tolist(), [], []
+    while ready:
+        a = _weakest(np.array(ready), before, coef, covariance, prices)
         order.append(a)
-        statistics.append(wald.min())
-        along = covariance[a] / covariance[a, a]
-        coef -= along * coef[a]
-        covariance -= np.outer(along, covariance[a])
-        removable[a] = False
-    return np.array(order, np.int64), np.array(statistics)
+        shares.append(_remove(a, coef, covariance) / prices[a])
+        ready = [b for b in [*ready, int(before[a])] if b not in (a, -1)]
+    return np.array(order, np.int64), np.array(shares)
 
 # %% ../../../../nbs/models/glm/smooth.ipynb #e74c1eb7
 _PRIOR_SD = 5.0  # of a standardized effect, where the classes may be separated
