@@ -203,3 +203,13 @@ def test_concordance_counts_every_comparable_pair(late):
         total += weights[i] * weights[others].sum()
     assert concordance(y, risk, weights) == pytest.approx(right / total, rel=1e-10)
     assert np.isnan(concordance(y.assign(time=99, event=True), risk, weights))
+
+
+@pytest.mark.parametrize("n_strata", [1, 50])
+def test_a_path_ends_once_nearly_all_rivals_are_ruled_out(n_strata):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 2))
+    y = {"time": np.exp(-X[:, 0]), "event": np.ones(100), "stratum": np.arange(100) % n_strata}
+    path = path_of(X, y, alphas=200, alpha_min_ratio=1e-7, tol=1e-4)
+    rivals = np.expm1(path.deviance / 200)  # of a typical event
+    assert "saturated" in path.stop_reason and rivals[-1] < 0.01 * rivals[0] < rivals[-2]
