@@ -415,3 +415,33 @@ def test_calibration_refuses_what_it_cannot_judge():
         sf.survival_calibration(y, [0.5] * 3, 365)
     with pytest.raises(ValueError, match="chances from 0 to 1"):
         sf.survival_calibration(y, [-1, 0, 2], 2)
+
+
+# Other terms and tools
+
+
+def test_overlapping_groups_are_the_group_lasso_on_copies():
+    X, y, _ = make_survival(late=True, strata=2)
+    groups, copies = {"a": [0, 1, 2], "b": [2, 3, 4], "c": [5, 6, 7]}, [0, 1, 2, 2, 3, 4, 5, 6, 7]
+    model = SparseCox(penalty="group_lasso", alpha=0.06)
+    copied = clone(model).set_params(groups=np.arange(9) // 3).fit(X[:, copies], y)
+    assert_close(model.set_params(groups=groups).fit(X, y).coef_, np.bincount(copies, copied.coef_))
+
+
+def test_gaps_take_the_training_mean_in_the_fit_and_the_curves():
+    X, y, _ = make_survival()
+    X = frame(X).mask(np.random.default_rng(0).random(X.shape) < 0.1)
+    imputing = SparseCox(alpha=0.05, missing="impute").fit(X, y)
+    expected = SparseCox(alpha=0.05).fit(X.fillna(X.mean()), y)
+    curves = expected.predict_survival(X.fillna(X.mean())[:9], TIMES)
+    assert_close(imputing.predict_survival(X[:9], TIMES), curves)
+
+
+def test_stability_selection_honours_the_strata():
+    X, y, _ = make_survival(400, 20, tied=False)
+    site = y.index % 2
+    X = frame(X).assign(site=site, x10=site + X[:, 10] / 100)  # x10 only tells the sites apart
+    y["time"] *= 100.0**site
+    pooled = sf.StabilitySelection(SparseCox()).fit(X.drop(columns="site"), y).get_support()
+    within = sf.StabilitySelection(SparseCox(strata_column="site")).fit(X, y).get_support()
+    assert pooled[10] and not within[10] and within[:2].all()
