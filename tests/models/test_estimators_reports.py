@@ -137,3 +137,15 @@ def test_standardized_effects_are_per_standard_deviation_without_an_intercept():
     X = np.c_[np.random.default_rng(0).normal(100, 1, size=80), np.full(80, 2.0)]
     table = sf.SparseRegressor(alpha=0, fit_intercept=False).fit(X, X @ [1, 3]).summary()
     np.testing.assert_allclose(table.loc[["x0", "x1"], "std_coef"], [X[:, 0].std(), 6], rtol=1e-5)
+
+
+@pytest.mark.parametrize("penalty", ["mcp", "group_scad"])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_separating_column_that_a_nonconvex_penalty_selects_is_named(penalty, n_classes):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=300), "cured": np.arange(300) < 60})
+    y = pd.qcut(X["x"] + rng.normal(size=300), n_classes, labels=False)
+    with warnings.catch_warnings(action="error"):
+        sf.SparseClassifier(penalty=penalty, alpha=0.02).fit(X, y)
+    with pytest.warns(UserWarning, match=r"unshrunk column\(s\) \['cured'\]"):
+        sf.SparseClassifier(penalty=penalty, alpha=0.02).fit(X, y * ~X["cured"])

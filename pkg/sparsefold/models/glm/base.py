@@ -22,6 +22,7 @@ from ...inputs.data import Data
 from ...inputs.groups import Grouping
 from ..alphas import AlphaLine
 from ..base import Ranking
+from ..checks import warn_if_unbounded
 from ..effects import EffectsMixin
 from sparsefold.models.glm.fit_path import (
     PathOptions,
@@ -108,6 +109,9 @@ class _PathModel(EffectsMixin):
         self.l1_ratio_ = line.plan.objective.l1_ratio
         self.grouper_ = grouping.grouper
         self._store(self._record(PathRecord.on(schema, self.path_, position, tuning), data))
+        if not (plan.objective.penalty.convex or solver.loss.target is not None):
+            fit = self.coef_, line.fitted(position), self.alpha_
+            warn_if_unbounded(line.data, solver.encoded, *fit, self.fit_intercept)
         return self
 
     def _record(self, record: PathRecord, data: Data) -> PathRecord:

@@ -83,6 +83,7 @@ class RegularizationPath:
         self.coef_names, self.groups, self.classes = data.encoder.names, groups, data.classes
         self._reader = Reader(data.encoder, data.family, data.offset is not None)
         self._scale = spreads(data, solver.encoded)
+        self._unit = 1.0 if solver.outputs is None else solver.outputs.unit[:, None]
         self._curves, self._overlap = solver.curves, solver.terms.overlap
 
     @property
@@ -117,7 +118,7 @@ class RegularizationPath:
         for curve, bends in zip(self._curves, self._bends, strict=True):
             place = columns.searchsorted(curve.column)
             coefs[place] = whole_effect(coefs[place], bends)
-        effects = coefs.T * self._scale[columns]
+        effects = coefs.T * self._scale[columns] / self._unit
         names, groups = self.coef_names[columns], self.groups[columns]
         if effects.ndim == 3:
             names, groups = np.tile(names, effects.shape[1]), np.tile(groups, effects.shape[1])
@@ -177,7 +178,7 @@ class PathRecord(Record):
         slopes = self.coef.copy()
         for curve, bends in self.curves():
             slopes[..., curve.column] = whole_effect(slopes[..., curve.column], bends)
-        details = {"coef": self.coef, "std_coef": slopes * self.schema.scale}
+        details = {"coef": self.coef, "std_coef": slopes * self.schema.scale / self.path._unit}
         if self.path._curves:
             details["shape"] = np.where(self._curved(), "curved", "linear").astype(object)
         return details
