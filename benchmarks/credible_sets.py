@@ -172,7 +172,7 @@ def main() -> None:
     given = parse_arguments()
     if given.rscript is None and "susieR" in given.methods:
         peers.install_r()
-        given.rscript = peers.PROGRAMS["r"][0]
+        given.rscript = peers.RSCRIPT
     if not given.log.exists():
         given.log.parent.mkdir(exist_ok=True)
         given.log.write_text(",".join(FIELDS) + "\n")

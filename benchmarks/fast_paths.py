@@ -10,7 +10,7 @@ from functools import partial
 os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"))
 
 import numpy as np  # noqa: E402 (BLAS reads its thread count on import)
-from paths import least_time  # noqa: E402
+from measure import least_time  # noqa: E402
 from workloads import WORKLOADS, make  # noqa: E402
 
 import sparsefold as sf  # noqa: E402

@@ -8,51 +8,57 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import psutil
+from measure import watch_memory
+from scipy import sparse
 
 HERE = Path(__file__).parent
 HOME = HERE / ".peers"
-PROGRAMS = {
-    "r": [HOME / "r/bin/Rscript", HERE / "peer.R"],
-    "adelie": [HOME / "adelie/bin/python", HERE / "peer.py"],
-    "skglm": [HOME / "skglm/bin/python", HERE / "peer.py"],
-    "scikit-learn": [Path(sys.executable), HERE / "peer.py"],
-}
+RSCRIPT = HOME / "r/bin/Rscript"
+R_PACKAGES = "grpreg", "glmnet", "susieR", "stabs", "survival", "MASS", "statmod"
+PIP_PACKAGES = "adelie", "skglm", "abess", "sortedl1", "glum"  # apart: they need other NumPys
+PYTHONS = {name: HOME / name / "bin/python" for name in PIP_PACKAGES}
+PYTHONS["scikit-learn"] = Path(sys.executable)
 
 
 def install_r() -> None:
     """Set up R with the peers that are written in it, if any of them is absent."""
-    names = "grpreg", "glmnet", "susieR"
-    present = all((HOME / "r/lib/R/library" / name).exists() for name in names)
-    if not present and shutil.which("micromamba"):
-        packages = "-c", "conda-forge", *(f"r-{name.lower()}" for name in names)
-        subprocess.run(["micromamba", "create", "-qy", "-p", HOME / "r", *packages])
+    if not all((HOME / "r/lib/R/library" / name).exists() for name in R_PACKAGES):
+        packages = "-c", "conda-forge", *(f"r-{name.lower()}" for name in R_PACKAGES)
+        subprocess.run(["micromamba", "create", "-qy", "-p", HOME / "r", *packages], check=True)
 
 
 def install() -> None:
-    """Set up each peer that is absent. One that cannot be installed is later shown as missing."""
+    """Set up each peer that is absent. R comes through micromamba."""
     install_r()
-    for name in "adelie", "skglm":  # apart, because adelie needs an older NumPy
-        if not PROGRAMS[name][0].exists():
+    for name in PIP_PACKAGES:
+        if not PYTHONS[name].exists():
             subprocess.run([sys.executable, "-m", "venv", HOME / name], check=True)
-            if subprocess.run([PROGRAMS[name][0], "-m", "pip", "install", "-q", name]).returncode:
+            if subprocess.run([PYTHONS[name], "-m", "pip", "install", "-q", name]).returncode:
                 shutil.rmtree(HOME / name)
-
-
-def _program(solver: str) -> list[Path]:
-    return PROGRAMS.get(solver.split()[0], PROGRAMS["r"])
-
-
-def is_installed(solver: str) -> bool:
-    return _program(solver)[0].exists()
+                raise RuntimeError(f"pip could not install {name}.")
 
 
 def write_problem(folder: Path, **arrays: np.ndarray) -> None:
-    """Store arrays as column-major floats, which R and NumPy can both read."""
+    """Store arrays by columns, for R and NumPy to read: as floats, unless they are int8."""
     for name, array in arrays.items():
-        np.asarray(array, dtype=float).ravel(order="F").tofile(folder / name)
+        if sparse.issparse(array):
+            write_problem(folder, **{f"{name}.entries": np.column_stack(sparse.find(array))})
+        elif np.asarray(array).dtype == np.int8:
+            array.ravel(order="F").tofile(folder / f"{name}.int8")
+        else:
+            np.asarray(array, dtype=float).ravel(order="F").tofile(folder / name)
+
+
+class Run(NamedTuple):
+    """A peer's CPU time and its peak memory beyond the input, or those at which it was stopped."""
+
+    seconds: float
+    megabytes: float
+    stopped: bool
 
 
 def _cpu_seconds(process: subprocess.Popen) -> float:
@@ -61,29 +67,30 @@ def _cpu_seconds(process: subprocess.Popen) -> float:
 
 
 @contextmanager
-def running(folder: Path, solver: str, family: str, penalty: str) -> Iterator[Callable]:
-    """Yield `fit(tol, limit)`, which returns CPU seconds, or None beyond `limit` of them."""
-    command = [*_program(solver), folder, solver, family, penalty]
+def running(script: str, folder: Path, solver: str, *arguments: str) -> Iterator[Callable]:
+    """Start a peer in `script`, .R or .py. Yield `fit(tol, cap)`, which returns a `Run`.
+
+    The peer fits once for each line of its input, and answers with its seconds. One that was
+    stopped at `cap` seconds must not be asked again.
+    """
+    python = PYTHONS.get(solver.split()[0])
+    program = [python, HERE / f"{script}.py"] if python else [RSCRIPT, HERE / f"{script}.R"]
+    command = [*program, folder, solver, *arguments]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
     with subprocess.Popen(command, env=os.environ | {"PYTHONPATH": ""}, **pipes) as process:
 
-        def fit(tol: float, limit: float) -> float | None:
+        def fit(tol: float, cap: float) -> Run:
             start = _cpu_seconds(process)
             print(tol, file=process.stdin)
             while not select.select([process.stdout], [], [], 0.05)[0]:
-                if _cpu_seconds(process) - start > limit:
-                    return None
-            return float(process.stdout.readline())
+                if _cpu_seconds(process) - start > cap:
+                    return Run(cap, peak(), True)
+            return Run(float(process.stdout.readline()), peak(), False)
 
         try:
             if process.stdout.readline() != "ready\n":
                 raise RuntimeError(f"{solver} did not start.")
+            peak = watch_memory(process.pid)
             yield fit
         finally:
             process.kill()
-
-
-def read_result(folder: Path, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the last fit's coefficients and intercepts, a row for each alpha that it finished."""
-    result = np.fromfile(folder / "result").reshape(-1, n_columns + 1)
-    return result[:, 1:], result[:, 0]

@@ -1,7 +1,7 @@
 """The benchmark problems, and the speed-up over the fastest peer that each aims for.
 
-`WORKLOADS` are paths of the Gaussian, binomial and Poisson families, `PATHS` those of the others,
-and `TUNED` the estimators as users call them. To profile one of the last two:
+`TUNED` are the estimators as users call them, `CLASSIC_PATHS` the paths of the Gaussian, binomial
+and Poisson families, and `PATHS` the others. To profile one:
 
     fit = TUNED["1000 x 900"].prepare(VARIANTS["half"])
     fit()
@@ -161,7 +161,7 @@ TUNED = {
 
 
 @dataclass(frozen=True)
-class Path:
+class PathFit:
     """A call of `fit_path`, and the peers that minimize the same objective."""
 
     sample: Callable[[Variant], Sample]
@@ -177,7 +177,8 @@ class Path:
             family = sf.families.Cox(ties="breslow")  # as glmnet's and grpreg's
         elif family == "negative_binomial":
             family = sf.families.NegativeBinomial(theta=samples.THETA)
-        grouped = self.family == "cox" and self.penalty == "group_lasso"
+        several = self.family == "multinomial" or sample.y.ndim > 1
+        grouped = self.penalty not in ("lasso", "oscar") and not several
         return {
             "family": family,
             "penalty": self.penalty,
@@ -200,17 +201,48 @@ _WIDE_COX, _TALL_COX = _normal(400, 10_000, "cox"), _normal(20_000, 200, "cox")
 _GROUPED = "group_lasso", ("adelie", "glmnet")
 _CALLS = partial(samples.genotypes, 5000, 50_000, new_rows=0)
 PATHS = {
-    "wide Cox": Path(*_WIDE_COX, "lasso", ("adelie", "glmnet"), 10),
-    "wide Cox, groups": Path(*_WIDE_COX, "group_lasso", ("grpsurv", "adelie"), 10),
-    "tall Cox": Path(*_TALL_COX, "lasso", ("glmnet", "adelie"), 2),
-    "tall Cox, groups": Path(*_TALL_COX, "group_lasso", ("grpsurv", "adelie"), 2),
-    "wide, 5 classes": Path(*_normal(400, 10_000, "multinomial", 5), *_GROUPED, 5),
-    "tall, 5 classes": Path(*_normal(10_000, 200, "multinomial", 5), *_GROUPED, 5),
-    "wide, 8 responses": Path(*_normal(400, 10_000, "gaussian", 8), *_GROUPED, 10),
-    "gamma": Path(*_normal(50_000, 200, "gamma"), "lasso", ("glum", "glmnet"), 4),
-    "negative binomial": Path(
+    "wide Cox": PathFit(*_WIDE_COX, "lasso", ("adelie", "glmnet"), 10),
+    "wide Cox, groups": PathFit(*_WIDE_COX, "group_lasso", ("grpsurv", "adelie"), 10),
+    "tall Cox": PathFit(*_TALL_COX, "lasso", ("glmnet", "adelie"), 2),
+    "tall Cox, groups": PathFit(*_TALL_COX, "group_lasso", ("grpsurv", "adelie"), 2),
+    "wide, 5 classes": PathFit(*_normal(400, 10_000, "multinomial", 5), *_GROUPED, 5),
+    "tall, 5 classes": PathFit(*_normal(10_000, 200, "multinomial", 5), *_GROUPED, 5),
+    "wide, 8 responses": PathFit(*_normal(400, 10_000, "gaussian", 8), *_GROUPED, 10),
+    "gamma": PathFit(*_normal(50_000, 200, "gamma"), "lasso", ("glum", "glmnet"), 4),
+    "negative binomial": PathFit(
         *_normal(50_000, 200, "negative_binomial"), "lasso", ("glmnet", "glum"), 5
     ),
-    "genotypes": Path(_CALLS, "gaussian", "lasso", ("adelie snp",), 4),
-    "OSCAR": Path(*_normal(1000, 2000, "gaussian"), "oscar", ("sortedl1",), 2),
+    "genotypes": PathFit(_CALLS, "gaussian", "lasso", ("adelie snp",), 4),
+    "OSCAR": PathFit(*_normal(1000, 2000, "gaussian"), "oscar", ("sortedl1",), 2),
+}
+
+
+def _peers_for(workload: Workload, penalty: str) -> tuple[str, ...]:
+    """List the peers that can fit a convex penalty, the usually fastest first."""
+    gaussian, lasso = workload.family == "gaussian", penalty == "lasso"
+    tall, binary = workload.rows > workload.columns, workload.density is not None
+    able = {
+        "adelie covariance": gaussian and tall,
+        "glmnet sparse": lasso and binary,
+        "adelie": True,
+        "adelie sparse": binary,
+        "glmnet": lasso,
+        "glmnet covariance": lasso and gaussian and tall,
+        "scikit-learn": lasso and gaussian,
+        "grpreg": not lasso,
+        "skglm": gaussian or (lasso and workload.family == "binomial"),
+    }
+    return tuple(solver for solver in able if able[solver])
+
+
+CLASSIC_PATHS = {
+    f"{name}, {penalty}": PathFit(
+        lambda variant, workload=workload: Sample(*make(workload, variant)),
+        workload.family,
+        penalty,
+        _peers_for(workload, penalty) if penalty in CONVEX else ("grpreg",),
+        target,
+    )
+    for name, workload in WORKLOADS.items()
+    for penalty, target in workload.targets.items()
 }
