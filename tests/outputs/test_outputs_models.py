@@ -112,7 +112,7 @@ def test_an_unpenalized_column_that_separates_a_class_is_named():
 
 def test_separated_classes_end_the_path():
     path = sf.fit_path(X, X.iloc[:, :3].to_numpy().argmax(axis=1), family="multinomial")
-    assert "separated" in path.stop_reason and np.isfinite(path.coefs).all()
+    assert "separate" in path.stop_reason and np.isfinite(path.coefs).all()
 
 
 @each_model

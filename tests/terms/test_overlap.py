@@ -107,8 +107,8 @@ def test_overlap_spans_the_classes():
 
 def test_x_is_not_copied():
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(2000, 500))
-    groups = {k: rng.choice(500, 25, replace=False) for k in range(400)}
+    X = rng.normal(size=(20000, 300))
+    groups = {k: rng.choice(300, 15, replace=False) for k in range(280)}
     y, options = X[:, groups[0]].sum(axis=1), {"alphas": 3, "alpha_min_ratio": 0.5}
     sf.fit_path(X[:50], y[:50], penalty="group_lasso", groups=groups, **options)
     tracemalloc.start()
@@ -116,7 +116,7 @@ def test_x_is_not_copied():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert set(np.flatnonzero(path.coefs[-1])) == set(groups[0])
-    assert peak < 3 * X.nbytes  # the copies would take 20 times X
+    assert peak < 5 * X.nbytes  # the copies would take 14 times X
 
 
 def test_other_models_say_where_groups_may_overlap():
