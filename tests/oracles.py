@@ -118,8 +118,8 @@ def row_terms(family, y, eta):
 
 def typical_curvature(family, y, w, offset):
     """Return the mean curvature of the fit that has only an intercept; 1/4 for the binomial."""
-    if getattr(family, "name", family) not in LOG_LINEAR:
-        return 1 if family == "gaussian" else 0.25
+    if (name := getattr(family, "name", family)) not in LOG_LINEAR:
+        return 1 if name == "gaussian" else 0.25
     y, w, offset = y[w > 0], w[w > 0], offset[w > 0]
     guess = np.log(w @ y) - offset.max()
     intercept = brentq(lambda b: w @ row_terms(family, y, b + offset)[1], guess - 99, guess + 99)

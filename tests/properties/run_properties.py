@@ -25,9 +25,10 @@ TOLERANCE = 1e-4  # every model's default
 SECONDS_TO_HANG = 60  # of the processor's time, since a case began or last compiled
 # Models, penalties and forms take turns. Their numbers share no factor, so all combinations occur.
 MODELS = ["path", "tuned", "path", "visa", "path", "subset", "tuned", "varying", "path", "fusion"]
-MODELS += ["path", "bernoulli", "grouper"]
+MODELS += ["path", "bernoulli", "grouper", "tuned", "overlap", "path", "tuned"]
 SHAPES = [(20, 3), (25, 90), (60, 12), (61, 300), (130, 40), (400, 9), (900, 30)]
-FEW_COLUMNS = {"varying": 12, "bernoulli": 40, "fusion": 90}
+FEW_COLUMNS = {"varying": 12, "bernoulli": 40, "fusion": 90, "overlap": 90}
+FEW_ROWS = {"cox": 130, "multinomial": 400, "responses": 400}  # their scoring is dense
 # One case in so many is large enough for fast paths at their usual thresholds.
 LARGE_EVERY = 29
 LARGE = [
@@ -39,27 +40,29 @@ LARGE = [
     ("path", (400, 1500), "binomial", "sparse_group_lasso", "C"),
     ("path", (12_000, 100), "gamma", "lasso", "csc"),
     ("subset", (80, 2400), "gaussian", None, "F"),
+    ("tuned", (500, 2000), "gaussian", "lasso", "calls"),
+    ("tuned", (5000, 12), "negative_binomial", "group_lasso", "mixed frame"),
 ]
 
 
 def describe_case(rng, number):
     from hostile import FORMS, pick
-    from scoring import ALL_PENALTIES, FAMILIES
+    from scoring import ALL_PENALTIES, FAMILIES, ONE_MEAN
 
-    model = MODELS[number % len(MODELS)]
-    n, p = pick(rng, *SHAPES)
-    case = {"model": model, "shape": (n, min(p, FEW_COLUMNS.get(model, p)))}
-    case |= {"family": pick(rng, *FAMILIES), "penalty": ALL_PENALTIES[number % len(ALL_PENALTIES)]}
+    model, (n, p) = MODELS[number % len(MODELS)], pick(rng, *SHAPES)
+    families = dict.fromkeys(["path", "tuned", "overlap"], FAMILIES)
+    families |= {"varying": ONE_MEAN, "bernoulli": ["binomial"]}
+    family = pick(rng, *families.get(model, ["gaussian"]))
+    shape = min(n, FEW_ROWS.get(family, n)), min(p, FEW_COLUMNS.get(model, p))
+    case = {"model": model, "shape": shape, "family": family, "penalty": None}
+    if model in ("path", "tuned", "bernoulli"):
+        case["penalty"] = ALL_PENALTIES[number % len(ALL_PENALTIES)]
     case["form"] = FORMS[number % len(FORMS)]
     if number % LARGE_EVERY == LARGE_EVERY - 1:
         large = LARGE[number // LARGE_EVERY % len(LARGE)]
         return dict(zip(case, large, strict=True)) | {"thresholds": "usual"}
-    if model not in ("path", "tuned"):
-        case["penalty"] = None
-        only = {"bernoulli": "binomial", "varying": pick(rng, "gaussian", "binomial", "poisson")}
-        case["family"] = only.get(model, "gaussian")
     if model == "varying":  # its index is a column of numbers
-        case["form"] = pick(rng, "C", "F", "float32", "frame")
+        case["form"] = pick(rng, "C", "F", "float32", "frame", "mixed frame")
     return case | {"thresholds": pick(rng, "usual", "zero", "zero", "mixed")}
 
 
@@ -82,7 +85,8 @@ def run_case(rng, case, seen):
 
     from sparsefold.support.fast_paths import THRESHOLDS, thresholds
 
-    data = hostile.draw_problem(rng, *case["shape"], case["family"], case["form"])
+    complete = case["model"] == "grouper"
+    data = hostile.draw_problem(rng, *case["shape"], case["family"], case["form"], complete)
     print(data.traits, end=" ", flush=True)
     choices = {"usual": [], "zero": [0], "mixed": [0, np.inf]}[case["thresholds"]]
     changes = {name: hostile.pick(rng, *choices) for name in sorted(THRESHOLDS) if choices}

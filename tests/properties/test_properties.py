@@ -3,19 +3,21 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import run_properties
 import scoring
-from hostile import FORMS, Problem
+from hostile import FORMS, Problem, response
 
 import sparsefold as sf
 from oracles import make_problem, score_path
 from processes import environment
-from sparsefold.support.fast_paths import THRESHOLDS
+from sparsefold.support.fast_paths import THRESHOLDS, thresholds
 
 COUNT = 300
+SPECIAL = "bernoulli", "grouper"
 
 
 @pytest.mark.parametrize("options", [[], ["--unchecked"]], ids=["bounds checks", "lean"])
@@ -43,21 +45,27 @@ def test_every_penalty_and_family_takes_part():
         return {member.name for member in members if isinstance(getattr(member, "name", 0), str)}
 
     assert names(sf.penalties) == set(scoring.ALL_PENALTIES)
-    assert names(sf.families) == set(scoring.FAMILIES)
+    assert names(sf.families) == set(scoring.FAMILIES) - {"shares", "responses"}
 
 
 @pytest.mark.parametrize(
-    ("model", "penalty"),
-    [(model, "lasso") for model in sorted({*run_properties.MODELS} - {"grouper"})]
-    + [("path", penalty) for penalty in scoring.RANKED],
+    ("model", "penalty", "family"),
+    [(model, "lasso", "gaussian") for model in sorted({*run_properties.MODELS} - {*SPECIAL})]
+    + [("bernoulli", penalty, "binomial") for penalty in ("lasso", "group_mcp")]
+    + [("path", penalty, "gaussian") for penalty in scoring.RANKED]
+    + [("path", "group_lasso", family) for family in scoring.FAMILIES],
 )
-def test_a_fit_to_slightly_different_data_is_noticed(model, penalty):
-    family = "binomial" if model == "bernoulli" else "gaussian"
-    X, y, _ = make_problem(family, n=200, p=6)
-    shifted = X + 0.1 * np.outer(y - y.mean(), np.arange(6) > 0) / y.std()
+def test_a_fit_to_slightly_different_data_is_noticed(model, penalty, family):
+    X, measured, _ = make_problem(n=200, p=6)
+    signal, rng = (measured - measured.mean()) / measured.std(), np.random.default_rng(0)
+    shifted = X + 0.1 * np.outer(signal, np.arange(6) > 0)
+    if family in ("multinomial", "responses"):
+        signal = np.outer(signal, [1, 0, -1])
+    weights = np.full(200, 9.0) if family == "shares" else None
+    y = response(rng, 2 * signal, family, weights, has=lambda trait: False)
 
     def verdict(given):
-        data = Problem(given, X, y, None, None, np.ones(6, int), [])
+        data = Problem(given, X, y, weights, None, np.ones(6, int), [])
         scored = getattr(scoring, model)(np.random.default_rng(1), data, family, penalty)
         run_properties.check_residuals(scored, warned=False)
 
@@ -75,11 +83,14 @@ def test_the_residual_of_a_group_counts_its_twins():
     assert (found <= 1.01 * path.kkt + 1e-8).all()
 
 
-@pytest.mark.parametrize(
-    "number", [267, 2089], ids=["a mean that underflows", "a descent that loses its gain"]
-)
-def test_a_rare_case_of_the_long_run(number):
-    options = ["--unchecked", "--seed", "1", "--first", str(number), "--count", "1"]
-    command = [sys.executable, run_properties.__file__, *options]
-    done = subprocess.run(command, env=environment(), capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+def test_a_mean_that_underflows_leaves_the_dispersion_finite():
+    y, eta = np.array([1.0, 0, 2, 3]), np.array([-800.0, -800, 0, 1])
+    assert np.isfinite(sf.families.Poisson().dispersion(y, np.ones(4), eta, 0.25))
+
+
+def test_the_subset_search_ends_when_a_second_descent_loses_its_gain():
+    case = np.load(Path(__file__).with_name("near_copies.npz"))  # found by a long run
+    limits = {"max_features": [3, 7], "max_groups": 3, "fusion": np.inf}
+    model = sf.FusionGroupRegressor(groups=np.arange(90) // 3, align_signs=False, cv=2, **limits)
+    with thresholds(subset_working_set=0), run_properties.hang_guard():
+        assert model.fit(case["X"], case["y"], case["weights"]).coef_.any()
