@@ -94,7 +94,8 @@ class Data:
     def dispersion(self, eta: Floats, df: float) -> float:
         """Return the family's estimate from a fit with linear predictor `eta`, less the offset."""
         spent = min(df, self.n_effective - 1) / self.n_effective
-        eta = eta if self.offset is None else eta + self.offset
+        if self.offset is not None:  # several outputs lie end to end
+            eta = (eta.reshape(-1, self.shape[0]) + self.offset.T).reshape(eta.shape)
         return self.family.dispersion(self.y, self.weights, eta, spent)
 
     def design(self, centred: bool = True) -> Design:

@@ -14,15 +14,14 @@ import numpy as np
 import pandas as pd
 
 from ..engine.designs.calls import CallsSource
-from ..engine.linalg.calls import pack_calls
 from .genotypes import MISSING_PHENOTYPE, Genotypes
-from .tables import MISSING_CALL
 from ..support.options import import_extra
 from ..support.parallel import progress
 
 # %% ../../../nbs/inputs/plink.ipynb #1bbd6583
 _VARIANT_MAJOR = bytes([0x6C, 0x1B, 0x01])
-_PIECE = 1 << 20  # calls that are decoded at a time
+_DIGITS = np.int8(1), np.int8(-2)  # the bits that 1 and 2 set; -127, a missing call, has both
+_PIECE = 1 << 23  # calls that are decoded at a time
 
 
 def _check_bed(bed: Path, n_samples: int, n_variants: int) -> None:
@@ -40,7 +39,7 @@ def _check_bed(bed: Path, n_samples: int, n_variants: int) -> None:
 
 
 def _read_calls(bed: Path, n_samples: int, n_variants: int) -> CallsSource:
-    planes = np.empty((n_variants, 2, -(-n_samples // 64)), np.uint64)
+    planes = np.zeros((n_variants, 2, -(-n_samples // 64)), np.uint64)
     open_bed, step = import_extra("bed_reader", "genetics").open_bed, 1 + _PIECE // n_samples
     with (
         open_bed(bed, n_samples, n_variants, count_A1=True, num_threads=1) as reader,
@@ -48,7 +47,9 @@ def _read_calls(bed: Path, n_samples: int, n_variants: int) -> CallsSource:
     ):
         for start in range(0, n_variants, step):
             values = reader.read(np.s_[:, start : start + step], dtype="int8", order="F")
-            planes[start : start + step], _ = pack_calls(values, values == MISSING_CALL)
+            for plane, digits in enumerate(_DIGITS):
+                octets = np.packbits(values.T & digits, axis=1, bitorder="little")
+                planes.view(np.uint8)[start : start + step, plane, : octets.shape[1]] = octets
             advance(values.shape[1])
     return CallsSource(planes, n_samples)
 

@@ -69,6 +69,7 @@ class Quadratic(NamedTuple):
     octets: np.ndarray = np.empty((0, 0), np.uint8)  # the design's bits
     outputs: Outputs = Outputs()  # in the shared forms
     calls: Calls = Calls()  # a further part of sparse Z'
+    equal_weights: bool = False  # set only for `calls`
 
 
 def gram_form(gram: Floats) -> Quadratic:
@@ -79,7 +80,8 @@ def gram_form(gram: Floats) -> Quadratic:
 def column_form(rows: Matrix | CallRows, weights: Floats, centre: Floats) -> Quadratic:
     """Return the quadratic (1) of the columns that are the rows of `rows`."""
     if isinstance(rows, CallRows):
-        return column_form(rows.rest, weights, centre)._replace(calls=rows.calls)
+        quadratic = column_form(rows.rest, weights, centre)
+        return quadratic._replace(calls=rows.calls, equal_weights=not np.ptp(weights))
     unknown = np.full(rows.shape[0], -1.0)
     if isinstance(rows, np.ndarray):
         return Quadratic(DENSE, unknown, rows, weights, centre, bool(centre.any()))
@@ -159,7 +161,8 @@ def move(quadratic: Quadratic, state: Floats, j: int, step: float) -> None:
         add_weighted(-step, quadratic.weights, quadratic.rows[j, : len(state) - 1], state)
         return
     if has_calls(quadratic.calls, j):
-        add_calls(-step, quadratic.weights, quadratic.calls, j, state)
+        weights = quadratic.weights[:1] if quadratic.equal_weights else quadratic.weights
+        add_calls(-step, weights, quadratic.calls, j, state[:-1])
         return
     for k in range(quadratic.pointers[j], quadratic.pointers[j + 1]):
         i = quadratic.indices[k]
@@ -354,6 +357,7 @@ def line_of(
 # %% ../../../../nbs/engine/inner/quadratic.ipynb #d0829fc1
 _READ_COST, _CALL_COST = 10.0, 40.0
 _SPARSE_COST, _PACKED_COST = 10.0, 0.5  # of a nonzero, and of a packed row
+_CALLS_COST = 0.2  # of a row of calls
 _SHORTEST = 64.0  # a shorter column takes as long
 
 
@@ -368,7 +372,7 @@ def operation_costs(quadratic: Quadratic) -> tuple[float, float]:
     if quadratic.form == SPARSE or quadratic.form == SHARED_SPARSE:
         length = _SPARSE_COST * len(quadratic.values) / max(len(quadratic.pointers) - 1, 1)
         if len(quadratic.calls.multiples):
-            length += _PACKED_COST * len(quadratic.weights)
+            length += _CALLS_COST * len(quadratic.weights)
     elif quadratic.form == SHARED_DENSE:
         length = float(quadratic.outputs.length)
     elif quadratic.form == PACKED:

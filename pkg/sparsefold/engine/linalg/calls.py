@@ -174,40 +174,45 @@ def square_calls(calls: Calls, j: int, weights: Floats) -> float:
     low, high, both = plane_sums(calls.octets[j], True, weights)
     return one**2 * (low - both) + two**2 * (high - both) + (one + two + excess) ** 2 * both
 
-
+# %% ../../../../nbs/engine/linalg/calls.ipynb #7c7fb9fd
 @compact_inner
 def add_calls(factor: float, weights: Floats, calls: Calls, j: int, vector: Floats) -> None:
-    """Add `factor` times `weights` times column `j` to the first `len(weights)` of `vector`."""
-    own, low, high = calls.multiples[j], calls.octets[j, 0], calls.octets[j, 1]
-    terms = splat(factor * own[0]), splat(factor * own[1]), splat(factor * own[2])
-    whole, rest = len(weights) // 8, len(weights) % 8
-    if own[2] == 0:
-        for k in range(whole):
-            _add_eight(terms, low[k], high[k], False, weights, vector, 8 * k, 8)
+    """Add column `j`, times `factor` and `weights`, to `vector`. One weight stands for all."""
+    has_gaps = calls.multiples[j, 2] != 0
+    if len(weights) > 1:
+        _add_column(factor, weights, True, has_gaps, calls, j, vector)
+    elif has_gaps:  # so that each of the two commonest loops is compiled without its tests
+        _add_column(factor * weights[0], weights, False, True, calls, j, vector)
     else:
-        for k in range(whole):
-            _add_eight(terms, low[k], high[k], True, weights, vector, 8 * k, 8)
-    if rest:
-        _add_eight(terms, low[whole], high[whole], True, weights, vector, 8 * whole, rest)
+        _add_column(factor * weights[0], weights, False, False, calls, j, vector)
+
+
+@compact_inlined
+def _add_column(
+    factor: float,
+    weights: Floats,
+    weighted: bool,
+    has_gaps: bool,
+    calls: Calls,
+    j: int,
+    vector: Floats,
+) -> None:
+    own, low, high = calls.multiples[j], calls.octets[j, 0], calls.octets[j, 1]
+    one, two, excess = splat(factor * own[0]), splat(factor * own[1]), splat(factor * own[2])
+    whole = len(vector) // 8
+    for k in range(whole):
+        values = add_where(add_where(splat(0.0), low[k], one), high[k], two)
+        if has_gaps:
+            values = add_where(values, low[k] & high[k], excess)
+        if weighted:
+            values = values * load(weights, 8 * k, 8)
+        store(vector, 8 * k, 8, load(vector, 8 * k, 8) + values)
+    for i in range(8 * whole, len(vector)):
+        in_low, in_high = low[whole] >> i % 8 & 1, high[whole] >> i % 8 & 1
+        value = own[0] * in_low + own[1] * in_high + own[2] * (in_low & in_high)
+        vector[i] += factor * value * (weights[i] if weighted else 1.0)
 
 # %% ../../../../nbs/engine/linalg/calls.ipynb #0373355c
-@compact_inlined
-def _add_eight(
-    terms: tuple[Lanes, Lanes, Lanes],
-    low: int,
-    high: int,
-    has_gaps: bool,
-    weights: Floats,
-    vector: Floats,
-    at: int,
-    count: int,
-) -> None:
-    values = add_where(add_where(splat(0.0), low, terms[0]), high, terms[1])
-    if has_gaps:
-        values = add_where(values, low & high, terms[2])
-    store(vector, at, count, load(vector, at, count) + load(weights, at, count) * values)
-
-
 @compact_kernel
 def weigh_planes(octets: np.ndarray, weights: Floats, sums: Floats) -> None:
     """Write each column's `plane_sums` of the weights."""
@@ -216,11 +221,11 @@ def weigh_planes(octets: np.ndarray, weights: Floats, sums: Floats) -> None:
 
 
 @compact_kernel
-def _add_columns(calls: Calls, coefs: Floats, ones: Floats, out: Floats) -> None:
+def _add_columns(calls: Calls, coefs: Floats, one: Floats, n_rows: int, out: Floats) -> None:
     for k in range(len(coefs)):
         for j in range(coefs.shape[1]):
             if coefs[k, j] != 0:
-                add_calls(coefs[k, j], ones, calls, j, out[k])
+                add_calls(coefs[k, j], one, calls, j, out[k, :n_rows])
 
 
 @compact_kernel
@@ -234,7 +239,7 @@ def calls_product(calls: Calls, coefs: Floats, n_rows: int) -> Floats:
     """Return X b for each row b of `coefs`."""
     width = n_rows + -n_rows % 8  # so that each result starts on a cache line
     out = aligned_zeros(len(coefs) * width).reshape(len(coefs), width)
-    _add_columns(calls, np.array(coefs, order="C"), np.ones(n_rows), out)
+    _add_columns(calls, np.array(coefs, order="C"), np.ones(1), n_rows, out)
     return out[:, :n_rows]
 
 
