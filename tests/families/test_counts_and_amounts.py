@@ -160,6 +160,16 @@ def test_theta_is_near_the_truth_among_many_more_columns_than_rows(theta, level)
     assert np.median(found) == pytest.approx(theta, rel=0.2)
 
 
+def test_theta_allows_for_the_coefficients_of_many_columns():
+    found = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(200, 45))
+        y = rng.poisson(rng.gamma(2, np.exp(2 + X.sum(axis=1) / 8) / 2))
+        found.append(sf.fit_path(X, y, family="negative_binomial", alphas=1).family.theta)
+    assert np.mean(found) == pytest.approx(2, rel=0.1)
+
+
 def test_estimating_theta_leaves_the_users_family_as_it_was():
     X, y, _ = make_problem("negative_binomial", p=6)
     model = sf.SparseRegressor(family=NegativeBinomial(), cv=3).fit(X, y)

@@ -145,7 +145,9 @@ def _pilot_theta(data: Data, design: Design, fit_intercept: bool, room: float) -
 
 # %% ../../../nbs/models/theta.ipynb #1bd6963f
 _ROWS_A_COLUMN, _POSITIVE_ROWS_A_COLUMN = 4, 2
-_MOST_COLUMNS = 200  # a refit holds its columns densely, and its work grows with their square
+_ROWS_FOR_NO_CORRECTION = 10  # for each column
+_MOST_COLUMNS = 200  # a refit's work grows with their square
+_MOST_ENTRIES = 5e7  # it holds them densely, about three times over
 
 
 def needs_estimate(family: Family) -> bool:
@@ -170,9 +172,13 @@ def with_estimated_family(
     design = rows.design(fit_intercept) if design is None else design
     columns, n = np.flatnonzero(design.scale), rows.n_effective
     n_positive = n * np.average(rows.y > 0, weights=rows.weights)
-    room = min(n / _ROWS_A_COLUMN, n_positive / _POSITIVE_ROWS_A_COLUMN, _MOST_COLUMNS)
-    if len(columns) <= room or (unpenalized and len(columns) < n):
-        theta = _fit_jointly(rows, design, columns, fit_intercept, _FIRST_THETA, _PRECISE).theta
+    room = min(n / _ROWS_A_COLUMN, n_positive / _POSITIVE_ROWS_A_COLUMN)
+    room = min(room, _MOST_COLUMNS, _MOST_ENTRIES / rows.shape[0])
+    unpenalized = unpenalized and len(columns) < n
+    if unpenalized or len(columns) <= room:
+        theta, eta, df = _fit_jointly(rows, design, columns, fit_intercept, _FIRST_THETA, _PRECISE)
+        if not unpenalized and len(columns) > n / _ROWS_FOR_NO_CORRECTION:
+            theta = best_theta(rows.y, rows.weights, eta, df / n)
     else:
         theta = _pilot_theta(rows, design, fit_intercept, room)
     return replace(data, family=NegativeBinomial(theta=theta))
