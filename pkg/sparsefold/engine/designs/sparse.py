@@ -14,7 +14,7 @@ from scipy import sparse
 from ..compiled.jit import compact_kernel, kernel
 from ..compiled.lanes import load, splat, store
 from .base import Design, Panel, column_scale, empty_grams
-from .basis import Basis, as_sparse_matrix
+from .basis import Basis, as_sparse_matrix, positions_in
 from .columns import WorkingColumns
 from ..linalg.products import sparse_parts
 from ...support.arrays import Floats, Ints, Matrix
@@ -149,12 +149,22 @@ class _SparseColumns(WorkingColumns):
         self._parts = sparse_parts(self._sparse_rows)
 
     def _gather(self, blocks: Ints) -> None:
+        rows, means = self._in_basis(blocks) if self.basis.widest else self._scaled(blocks)
+        self._sparse_rows = sparse.vstack([self._sparse_rows, rows], format="csr")
+        self._parts = sparse_parts(self._sparse_rows)
+        self._means = np.append(self._means, means)
+
+    def _scaled(self, blocks: Ints) -> tuple[Matrix, Floats]:
+        positions = positions_in(self.basis.column_starts, blocks)
+        columns, scale = self.basis.columns[positions], self.basis.scale[positions]
+        rows = self.design.X[:, columns].T
+        rows.data = rows.data / scale.repeat(np.diff(rows.indptr))
+        return rows, self.design.centre[columns] / scale
+
+    def _in_basis(self, blocks: Ints) -> tuple[Matrix, Floats]:
         columns = np.unique(self.basis.columns_of(blocks))
         transform = as_sparse_matrix(self.basis, blocks, self.design.shape[1])[:, columns]
-        added = transform @ self.design.X[:, columns].T
-        self._sparse_rows = sparse.vstack([self._sparse_rows, added], format="csr")
-        self._parts = sparse_parts(self._sparse_rows)
-        self._means = np.append(self._means, transform @ self.design.centre[columns])
+        return transform @ self.design.X[:, columns].T, transform @ self.design.centre[columns]
 
     def stored(self) -> Matrix:
         super().stored()
