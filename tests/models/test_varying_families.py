@@ -86,6 +86,14 @@ def test_the_units_of_an_amount_change_no_curve(name, unit):
     assert_close(*curves, 1e-4)
 
 
+def test_an_excluded_column_has_no_part_in_theta():
+    X, y, _ = simulate("negative_binomial", n=200)
+    model = Varying(family="negative_binomial", n_basis=2)
+    theta = model.fit(X, y).family_.theta
+    model.set_params(penalty_factor={0: np.inf}).fit(np.c_[np.log1p(y), X], y)
+    assert model.family_.theta == pytest.approx(theta)
+
+
 def test_an_index_with_one_value_is_named_before_theta_is_estimated():
     X, y, _ = simulate("negative_binomial", n=50)
     with pytest.raises(ValueError, match="has one value"):

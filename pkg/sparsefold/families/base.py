@@ -119,6 +119,7 @@ def get_family(family: object, classifies: bool | None = None) -> Family:
     It must be for classes, or must not, if `classifies` is given.
     """
     named: dict[str, type[Family]] = {}
+    kind: type[Family]
     for kind in subclasses(Family):
         if "name" in vars(kind) and classifies in (None, kind.classifies):
             known = named.get(kind.name)

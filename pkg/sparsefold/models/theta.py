@@ -24,7 +24,7 @@ from ..families.negative_binomial import NegativeBinomial
 from ..inputs.data import Data
 from ..inputs.family import Family
 from ..penalties.lasso import Lasso
-from ..support.arrays import Floats, Ints
+from ..support.arrays import Flags, Floats, Ints
 from ..support.parallel import progress
 
 # %% ../../../nbs/models/theta.ipynb #ddd6b5b4
@@ -108,13 +108,12 @@ _CLEAR_RISE = 60.0  # in the criterion: a path may take in several needless colu
 
 
 def _lasso_supports(
-    data: Data, design: Design, fit_intercept: bool, theta: float
+    data: Data, design: Design, usable: Ints, fit_intercept: bool, theta: float
 ) -> Iterator[Ints]:
     """Yield the columns that a lasso path selects, whenever there are more than before."""
-    n_columns = design.shape[1]
-    lasso = Objective(
-        Lasso(), np.arange(n_columns), np.ones(n_columns), fit_intercept=fit_intercept
-    )
+    factors = np.full(design.shape[1], np.inf)
+    factors[usable] = 1
+    lasso = Objective(Lasso(), np.arange(len(factors)), factors, fit_intercept=fit_intercept)
     loss = NegativeBinomial(theta=theta).bind(data.y, data.weights, data.offset)
     solver, largest = PathSolver(design, loss, lasso), 0
     for alpha in solver.alpha_max * _PILOT_STEPS if solver.alpha_max else ():
@@ -125,9 +124,11 @@ def _lasso_supports(
             yield np.sort(support)
 
 
-def _pilot_theta(data: Data, design: Design, fit_intercept: bool, room: float) -> float:
+def _pilot_theta(
+    data: Data, design: Design, usable: Ints, fit_intercept: bool, room: float
+) -> float:
     """Return the corrected theta of the best set of at most `room` columns."""
-    n, p = data.n_effective, np.count_nonzero(design.scale)
+    n, p = data.n_effective, len(usable)
 
     def criterion(fit: _JointFit) -> float:
         s = fit.df - fit_intercept
@@ -136,7 +137,7 @@ def _pilot_theta(data: Data, design: Design, fit_intercept: bool, room: float) -
         return -2 * likelihood + fit.df * math.log(n) + 2 * picking
 
     best = fit = _fit_jointly(data, design, np.arange(0), fit_intercept, _FIRST_THETA, _COARSE)
-    for columns in _lasso_supports(data, design, fit_intercept, best.theta):
+    for columns in _lasso_supports(data, design, usable, fit_intercept, best.theta):
         if len(columns) > room or criterion(fit) > criterion(best) + _CLEAR_RISE:
             break
         fit = _fit_jointly(data, design, columns, fit_intercept, fit.theta, _COARSE)
@@ -159,18 +160,20 @@ def with_estimated_family(
     data: Data,
     *,
     design: Design | None = None,
+    excluded: Flags | bool = False,
     fit_intercept: bool = True,
     unpenalized: bool = False,
 ) -> Data:
     """Return `data` with a number for its family's theta, if that is "auto".
 
     `design` holds the model's columns on `data.weighted_rows()`, if they are not those of X.
+    `excluded` flags those of them that the model may not use.
     """
     if not needs_estimate(data.family):
         return data
     rows = data.weighted_rows()
     design = rows.design(fit_intercept) if design is None else design
-    columns, n = np.flatnonzero(design.scale), rows.n_effective
+    columns, n = np.flatnonzero(np.where(excluded, 0, design.scale)), rows.n_effective
     n_positive = n * np.average(rows.y > 0, weights=rows.weights)
     room = min(n / _ROWS_A_COLUMN, n_positive / _POSITIVE_ROWS_A_COLUMN)
     room = min(room, _MOST_COLUMNS, _MOST_ENTRIES / rows.shape[0])
@@ -180,5 +183,5 @@ def with_estimated_family(
         if not unpenalized and len(columns) > n / _ROWS_FOR_NO_CORRECTION:
             theta = best_theta(rows.y, rows.weights, eta, df / n)
     else:
-        theta = _pilot_theta(rows, design, fit_intercept, room)
+        theta = _pilot_theta(rows, design, columns, fit_intercept, room)
     return replace(data, family=NegativeBinomial(theta=theta))

@@ -6,9 +6,12 @@
 __all__ = ['Terms', 'SplineDesign']
 
 # %% ../../../../nbs/models/varying/design.ipynb #15263a7b
+from typing import cast
+
 import numpy as np
 
 from ...engine.designs.base import Design
+from ...engine.designs.basis import Basis
 from ...engine.designs.composed import with_ones
 from ...engine.designs.derived import Modulated, Transformed
 from ...engine.path.objective import Objective, Units, make_blocks
@@ -26,7 +29,7 @@ class Terms(Transformed):
     def __init__(self, data: Data, groups: Ints, factors: Floats) -> None:
         design = data.design()
         basis, blocks, _ = make_blocks(design, Objective(GroupLasso(), groups, factors), Units())
-        super().__init__(design, basis)
+        super().__init__(design, cast(Basis, basis))
         self.sizes, self.factors = basis.sizes, blocks.level
 
 # %% ../../../../nbs/models/varying/design.ipynb #d5ffef4b

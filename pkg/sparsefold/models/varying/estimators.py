@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 from ...families.base import get_family
 from ...inputs.data import Data
 from ...inputs.family import Family
-from ...inputs.groups import resolve_groups_and_factors
+from ...inputs.groups import resolve_factors, resolve_groups_and_factors
 from ...inputs.tables import is_frame
 from ..base import Classifier, Regressor
 from ..checks import check_block_widths
@@ -181,7 +181,8 @@ class _Parameters(CurveModel):
             return data
         rows = data.weighted_rows()
         index = _check_index(rows)
-        terms = Terms(rows, rows.encoder.source, np.ones(rows.shape[1]))
+        excluded = np.isinf(resolve_factors(self.penalty_factor, rows.encoder))
+        terms = Terms(rows, rows.encoder.source, np.where(excluded, np.inf, 1))
         psi = make_spline(index, rows.weights, _SIZES[_N_FIRST_SIZES - 1])(index)
         design = SplineDesign(terms, psi, terms.sizes, terms.factors == 0)
         return with_estimated_family(data, design=design)
