@@ -9,12 +9,14 @@ __all__ = ['TESTED_NUMBA', 'Kernel', 'rare_garbage_collection', 'kernel', 'lean_
 # %% ../../../../nbs/engine/compiled/jit.ipynb #284f11e1
 import gc
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial, update_wrapper
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numba
 import numpy as np
@@ -42,6 +44,8 @@ else:
 Kernel: TypeAlias = Any  # a dispatcher: numba ships no types
 _Dispatcher: Any = type(njit(lambda: None))
 _RARELY = 200_000  # new objects between collections; Python's default is 700
+_SECONDS_BEFORE_NOTICE = 1.0  # far more than it takes to load a stored kernel
+_NOTICE = "sparsefold is compiling its solver. That takes some seconds, and is kept for later runs."
 
 
 @contextmanager
@@ -55,6 +59,27 @@ def rare_garbage_collection() -> Iterator[None]:
     finally:
         if raised:
             gc.set_threshold(*usual)
+
+
+class _Notice(threading.local):
+    """Says once that a wait is for the compiler. A kernel's callees are compiled within it."""
+
+    depth, began = 0, 0.0
+    given: ClassVar[bool] = False
+
+    def __enter__(self) -> None:
+        if self.depth == 0:
+            self.began = time.thread_time()
+        elif not _Notice.given and time.thread_time() - self.began > _SECONDS_BEFORE_NOTICE:
+            _Notice.given = True
+            print(_NOTICE, file=sys.__stderr__, flush=True)
+        self.depth += 1
+
+    def __exit__(self, *error: object) -> None:
+        self.depth -= 1
+
+
+_notice = _Notice()
 
 
 def _is_numbers(kind: types.Type) -> bool:
@@ -75,7 +100,7 @@ class _Kernel(_Dispatcher):
         return types.Dispatcher(self.inner if self.has_inner else self)
 
     def compile(self, signature: tuple) -> Callable:
-        with HeldInterrupts(), rare_garbage_collection():
+        with HeldInterrupts(), rare_garbage_collection(), _notice:
             try:
                 entry = super().compile(signature)
             except OSError:

@@ -13,6 +13,7 @@ import numpy as np
 from ..compiled.bundles import bundle
 from ..compiled.callbacks import Kernels
 from ..compiled.jit import compact_inlined, compact_kernel
+from ..compiled.lanes import any_larger, load, splat
 from ..linalg.vectors import any_beyond, dot, is_zero
 from ...support.arrays import Flags, Floats, Ints
 
@@ -35,6 +36,7 @@ class Blocks(NamedTuple):
     convex: bool
     concavity: float
     symmetric: bool = True
+    spherical: bool = False  # whether the penalty sees only a block's length
 
 
 @compact_kernel
@@ -119,9 +121,25 @@ def entry_alphas(
 
 
 @compact_inlined
+def _any_longer(columns: Floats, factor: float, alphas: Floats) -> bool:
+    """Return whether any column's squared length exceeds `factor * alphas**2`, or is NaN."""
+    for k in range(0, len(alphas), 8):
+        squares, limits = splat(0.0), load(alphas, k, len(alphas) - k)
+        for j in range(len(columns)):
+            entries = load(columns[j], k, len(alphas) - k)
+            squares = squares + entries * entries
+        if any_larger(squares, splat(factor) * limits * limits):
+            return True
+    return False
+
+
+@compact_inlined
 def _may_enter(blocks: Blocks, g: int, gradient: Floats, alphas: Floats) -> bool:
-    for j in range(blocks.starts[g], blocks.starts[g + 1]):
-        if any_beyond(gradient[j], blocks.safe_gradient[g], alphas):
+    own, safe = gradient[blocks.starts[g] : blocks.starts[g + 1]], blocks.safe_gradient[g]
+    if blocks.spherical:
+        return _any_longer(own, len(own) * safe**2, alphas)
+    for j in range(len(own)):
+        if any_beyond(own[j], safe, alphas):
             return True
     return False
 

@@ -18,7 +18,7 @@ from ..compiled.callbacks import Kernels
 from ..compiled.jit import Kernel, compact_kernel
 from ..linalg.vectors import norm
 from ...support.arrays import Floats, Ints
-from ...support.options import check_choice
+from ...support.options import check_choice, subclasses
 
 # %% ../../../../nbs/engine/inner/penalty.ipynb #2b18722f
 @compact_kernel
@@ -41,7 +41,8 @@ class Penalty(BaseEstimator):
     selects_columns : bool
         Whether the penalty has a corner wherever one coefficient is zero.
     orthonormalize : bool
-        Whether it acts on a group's fitted values instead of its coefficients.
+        Whether it acts on a group's fitted values instead of its coefficients. Unless it
+        `selects_columns`, it must then depend only on the block's length.
     convex : bool
         Whether the objective has no local minimum but the global one.
     symmetric : bool
@@ -116,11 +117,7 @@ def get_penalty(penalty: object) -> Penalty:
     """Return `penalty` if it is a `Penalty`, or else the default one of that name."""
     if isinstance(penalty, Penalty):
         return penalty
-    named, kinds = {}, Penalty.__subclasses__()
-    for kind in kinds:
-        kinds += kind.__subclasses__()
-        if "name" in vars(kind):
-            named[kind.name] = kind
+    named = {kind.name: kind for kind in subclasses(Penalty) if "name" in vars(kind)}
     return named[check_choice("penalty", penalty, sorted(named))]()
 
 # %% ../../../../nbs/engine/inner/penalty.ipynb #188bec1a
@@ -171,6 +168,9 @@ def check_penalty(penalty: Penalty, size: int = 4) -> None:
         kernels.subgradient(point, point, level, settings, nearest)
         rise = (penalty(point + nudge, level) - penalty(point - nudge, level)) / 2
         np.testing.assert_allclose(nearest @ nudge, rise, atol=1e-11, err_msg="slope of value")
+        if penalty.orthonormalize and not penalty.selects_columns:
+            turned = penalty(np.linalg.norm(point) * np.eye(size)[-1], level)
+            np.testing.assert_allclose(turned, penalty(point, level), err_msg="length alone")
         coef = penalty.threshold(point, level)
         kernels.subgradient(coef, point - coef, level, settings, nearest)
         np.testing.assert_allclose(nearest, point - coef, atol=1e-9, err_msg="optimality of prox")

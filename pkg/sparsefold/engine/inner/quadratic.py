@@ -20,6 +20,9 @@ from sparsefold.engine.inner.outputs import (
     dense_gradient,
     dense_move,
     dense_squares,
+    is_run,
+    run_gradient,
+    run_move,
     sparse_gradient,
     sparse_move,
     sparse_squares,
@@ -141,9 +144,7 @@ def coordinate_gradient(quadratic: Quadratic, state: Floats, j: int) -> float:
         return total + dot(quadratic.rows[j, : len(state) - 1], state)
     if has_calls(quadratic.calls, j):
         return total + dot_calls(quadratic.calls, j, state[:-1])
-    for k in range(quadratic.pointers[j], quadratic.pointers[j + 1]):
-        total += quadratic.values[k] * state[quadratic.indices[k]]
-    return total
+    return total + _sparse_dot(_sparse_source(quadratic, j), state)
 
 
 @compact_inlined
@@ -164,9 +165,10 @@ def move(quadratic: Quadratic, state: Floats, j: int, step: float) -> None:
         weights = quadratic.weights[:1] if quadratic.equal_weights else quadratic.weights
         add_calls(-step, weights, quadratic.calls, j, state[:-1])
         return
-    for k in range(quadratic.pointers[j], quadratic.pointers[j + 1]):
-        i = quadratic.indices[k]
-        state[i] -= step * quadratic.weights[i] * quadratic.values[k]
+    (rows, values), weights = _sparse_source(quadratic, j), quadratic.weights
+    for k in range(len(rows)):
+        i = rows[k]
+        state[i] -= step * weights[i] * values[k]
 
 
 @compact_inlined
@@ -199,6 +201,21 @@ def _squares(quadratic: Quadratic, j: int) -> tuple[float, float]:
 def _sparse_source(quadratic: Quadratic, source: int) -> tuple:
     first, last = quadratic.pointers[source], quadratic.pointers[source + 1]
     return quadratic.indices[first:last], quadratic.values[first:last]
+
+
+@compact_inner
+def _sparse_dot(column: tuple, vector: Floats) -> float:
+    rows, values = column
+    whole = len(rows) - len(rows) % 4
+    a = b = c = d = 0.0
+    for k in range(0, whole, 4):
+        a += values[k] * vector[rows[k]]
+        b += values[k + 1] * vector[rows[k + 1]]
+        c += values[k + 2] * vector[rows[k + 2]]
+        d += values[k + 3] * vector[rows[k + 3]]
+    for k in range(whole, len(rows)):
+        a += values[k] * vector[rows[k]]
+    return (a + b) + (c + d)
 
 
 @compact_inner
@@ -260,6 +277,9 @@ def block_gradient(quadratic: Quadratic, state: Floats, first: int, out: Floats)
             end, group = _packed_group(quadratic, j, last)
             add_group_gradient(group, state[:-1], out[j - first : end - first])
             j = end
+    elif quadratic.form == SHARED_DENSE and is_run(quadratic.outputs, first, len(out)):
+        source = quadratic.rows[quadratic.outputs.sources[first]]
+        run_gradient(quadratic.outputs, quadratic.weights, source, state, first, out)
     else:
         for j in range(first, last):
             out[j - first] = coordinate_gradient(quadratic, state, j)
@@ -268,6 +288,10 @@ def block_gradient(quadratic: Quadratic, state: Floats, first: int, out: Floats)
 @compact_inner
 def move_block(quadratic: Quadratic, state: Floats, first: int, old: Floats, new: Floats) -> None:
     """Update the state for a change of the coordinates from `first`."""
+    if quadratic.form == SHARED_DENSE and is_run(quadratic.outputs, first, len(old)):
+        source = quadratic.rows[quadratic.outputs.sources[first]]
+        run_move(quadratic.outputs, quadratic.weights, source, state, first, (old, new))
+        return
     if quadratic.form == SPARSE or quadratic.form >= SHARED_GRAM:
         for j in range(len(old)):
             if new[j] != old[j]:

@@ -28,7 +28,6 @@ class InnerSolver:
 
     def __init__(self, penalty: Penalty, n_coordinates: int, n_rows: int) -> None:
         self.kernels, self._method = penalty.kernels(), penalty.inner_solver or descent
-        self._state_size = 0  # of the longest state so far
         self._space = empty_workspace(0, 0, 0)
         self._support = empty_support(n_coordinates, n_rows)
 
@@ -39,12 +38,7 @@ class InnerSolver:
 
     def grow(self, blocks: Blocks) -> None:
         """Work on `blocks` from now on. They begin with the blocks held so far."""
-        old, self._blocks = self._space, blocks
-        self._space = empty_workspace(len(blocks.level), blocks.starts[-1], self._state_size)
-        self._space.memory[:] = old.memory
-        self._space.curvature[: len(old.curvature)] = old.curvature
-        self._space.previous[: len(old.previous)] = old.previous
-        self._space.earlier[: len(old.earlier)] = old.earlier
+        self._blocks = blocks
 
     def forget_path(self) -> None:
         """Start the next solve from the coefficients given, without extrapolating."""
@@ -100,8 +94,11 @@ class InnerSolver:
         self, quadratic: Quadratic, orthonormal: bool, coef: Floats, state: Floats
     ) -> InnerProblem:
         """Return what the kernels take; it serves until the set grows."""
-        if len(state) > len(self._space.effect):
-            self._state_size = len(state)
-            self.grow(self._blocks)
-        arrays = self._space, self._support
-        return InnerProblem(self._blocks, quadratic, orthonormal, coef, state, *arrays)
+        old, blocks = self._space, self._blocks
+        if len(blocks.level) > len(old.listed) or len(state) > len(old.effect):
+            self._space = new = empty_workspace(len(blocks.level), len(coef), len(state))
+            new.memory[:] = old.memory
+            new.curvature[: len(old.curvature)] = old.curvature
+            new.previous[: len(old.previous)] = old.previous
+            new.earlier[: len(old.earlier)] = old.earlier
+        return InnerProblem(blocks, quadratic, orthonormal, coef, state, self._space, self._support)

@@ -79,7 +79,7 @@ def _curvature_seen(problem: InnerProblem, first: int, last: int) -> float:
 
 @compact_inlined
 def _prox_update(
-    penalty: Kernels, problem: InnerProblem, g: int, alpha: float, negligible: float
+    penalty: Kernels, problem: InnerProblem, g: int, alpha: float, negligible: float, trusts: bool
 ) -> float:
     """Update block `g` as a whole; return the length of the move over the step."""
     blocks, quadratic, space = problem.blocks, problem.quadratic, problem.space
@@ -87,6 +87,7 @@ def _prox_update(
     coef, point = problem.coef[first:last], space.point[first:last]
     concavity = blocks.concavity if alpha * blocks.level[g] > 0 else 0.0
     bound = max(_curvature_bound(problem, g), _CONVEXITY * concavity)
+    is_known = len(coef) == 1 or problem.orthonormal or (trusts and bound == space.curvature[g])
     scalar = len(coef) == 1 and quadratic.form != PACKED
     if scalar:
         space.target[first] = coordinate_gradient(quadratic, problem.state, first)
@@ -102,7 +103,7 @@ def _prox_update(
             move(quadratic, problem.state, first, point[0] - coef[0])
         else:
             move_block(quadratic, problem.state, first, coef, point)
-        if len(coef) > 1 and not problem.orthonormal and change > 0.1 * blocks.rounding[g]:
+        if not is_known and change > 0.1 * blocks.rounding[g]:
             seen = _curvature_seen(problem, first, last) / squares
             space.curvature[g] = max(seen, _DECAY * bound)
             if seen > _OVERSHOOT * bound - concavity:
@@ -145,7 +146,8 @@ def _tangent_update(
 
 # %% ../../../../nbs/engine/inner/sweeps.ipynb #8a3b37c4
 _MULTIPLIER = np.uint64(6364136223846793005)  # Knuth's, for a congruential generator of 64 bits
-_SWEEPS_PER_VISIT = 8
+_SWEEPS_PER_VISIT, _SWEEPS_PER_MEASURE = 8, 4
+_MANY_SWEEPS = 50
 _NEGLIGIBLE = 0.01  # of the allowed residual; a block with less to gain stays exactly zero
 
 
@@ -167,13 +169,15 @@ def sweep(penalty: Kernels, problem: InnerProblem, alpha: float, tol: float, str
     else:
         _shuffle(problem)
     visits_zeros = streak < 2 or streak % _SWEEPS_PER_VISIT == 0
+    is_early = problem.space.memory[0].sweeps < _MANY_SWEEPS
+    trusts = blocks.convex and is_early and streak % _SWEEPS_PER_MEASURE != 0
     worst = 0.0
     for g in listed:
         if not visits_zeros and is_zero(problem.coef[blocks.starts[g] : blocks.starts[g + 1]]):
             continue
         allowed = allowed_residual(blocks, g, alpha, tol)
         if blocks.has_prox or alpha * blocks.level[g] == 0:
-            change = _prox_update(penalty, problem, g, alpha, _NEGLIGIBLE * allowed)
+            change = _prox_update(penalty, problem, g, alpha, _NEGLIGIBLE * allowed, trusts)
         else:
             change = _tangent_update(penalty, problem, g, alpha, _NEGLIGIBLE * allowed)
         worst = worse(worst, change / allowed)

@@ -41,6 +41,7 @@ _FIRST_MEMORY = {
     "budget": np.inf,  # the work left for this batch of alphas
 }
 _MEMORY = np.dtype([(name, type(value)) for name, value in _FIRST_MEMORY.items()])
+_AT_FIRST = np.array([tuple(_FIRST_MEMORY.values())], _MEMORY)
 
 
 @bundle
@@ -70,12 +71,11 @@ class Workspace(NamedTuple):
 
 def empty_workspace(n_blocks: int, n_coordinates: int, state_size: int) -> Workspace:
     """Return a workspace that remembers nothing."""
-    memory = np.array([tuple(_FIRST_MEMORY.values())], _MEMORY)
     listed, active = np.empty(n_blocks, np.int64), np.zeros(n_coordinates, bool)
     vectors = *np.zeros((2, n_blocks)), *np.zeros((11, n_coordinates))
     longest_state = 8 * (max(n_coordinates, state_size) // 8 + 1)
     states = aligned_zeros(3 * longest_state).reshape(3, -1)
-    return Workspace(memory, listed, active, *vectors, *states)
+    return Workspace(_AT_FIRST.copy(), listed, active, *vectors, *states)
 
 # %% ../../../../nbs/engine/inner/workspace.ipynb #02293b6c
 @bundle

@@ -85,6 +85,7 @@ def step_together(
             gradients, middle = held.correlate(scores), busy[len(busy) // 2]
             if len(middle.residuals) == 1 and loss.value(middle.eta) <= start.value:
                 model = model_at(middle.eta)
+                model.recentre(middle.eta)
     return [(Point(f.coef, f.intercept, f.eta, loss.value(f.eta)), f.residuals[-1]) for f in fits]
 
 

@@ -13,7 +13,12 @@ import numpy as np
 
 from ..designs.base import Design
 from ..inner.quadratic import GRAM, Quadratic, column_state, gram_form, root_form
-from .forms import Intercepts, allows_single, reweighted_form
+from sparsefold.engine.path.forms import (
+    Intercepts,
+    allows_single,
+    eliminate_intercepts,
+    reweighted_form,
+)
 from .loss import Curvature, Loss
 from .objective import Units
 from .working_set import WorkingSet
@@ -84,6 +89,12 @@ class LocalModel:
         curvature = self._damped(self.loss.curvature(eta))
         most = MOST_GRAM_DRIFT if self.quadratic.form == GRAM else MOST_DRIFT
         return np.abs(curvature - self.curvature).sum() < most * curvature.sum()
+
+    def recentre(self, eta: Floats) -> None:
+        """Eliminate the intercept anew at `eta`, and keep the Gram matrix."""
+        if self.intercepts.root.any():
+            curvature = Curvature(self._damped(self.loss.curvature(eta)))
+            self.intercepts, _ = eliminate_intercepts(self.working, curvature)
 
     def step(
         self,

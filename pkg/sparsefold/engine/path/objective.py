@@ -55,6 +55,8 @@ def _without_twins(design: Design, objective: Objective, columns: Ints, block: I
     if objective.l1_ratio < 1 or not exchangeable.any():
         return keep
     leader, sign = find_twins(design)
+    if np.bincount(leader).max() == 1:
+        return keep
     shared = np.flatnonzero(exchangeable & (np.bincount(leader)[leader[columns]] > 1))
     own = columns[shared]
     keys = [leader[own], np.where(alone[shared], -1, block[shared]), objective.factors[own]]
@@ -137,6 +139,7 @@ def make_blocks(
         convex=penalty.convex,
         concavity=float(penalty.concavity),
         symmetric=penalty.symmetric,
+        spherical=bool(objective.orthonormal and not penalty.selects_columns),
     )
     if penalty.scope != "all":
         _find_safe_gradients(penalty, blocks, spread * units.score_size)

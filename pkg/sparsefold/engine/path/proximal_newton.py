@@ -161,6 +161,7 @@ _solve = damped_newton(_Iteration.propose, _Iteration.accept, _Iteration.renew)
 
 # %% ../../../../nbs/engine/path/proximal_newton.ipynb #500f2937
 _LEAST_TOGETHER = 4  # fits
+_PATIENCE = 30  # steps
 
 
 class NewtonFitter(_Iteration):
@@ -185,7 +186,7 @@ class NewtonFitter(_Iteration):
                 self._move_to(point)
             else:
                 self._warm_start(alpha)
-                residual = _solve(self, alpha, tol, max_sweeps // SWEEPS_PER_STEP)
+                residual = self._converge(alpha, tol, max_sweeps, least_deviances[i])
             deviance = max(2 * self.point.value, 0)
             self.history = [*self.history[-1:], (alpha, self.point)]
             fits.append((self.working.coef, self.point.intercept, residual, deviance))
@@ -194,6 +195,15 @@ class NewtonFitter(_Iteration):
                 break
         self.scores = np.array(scores)
         return Batch(*map(np.array, zip(*fits, strict=True)))
+
+    def _converge(self, alpha: float, tol: float, max_sweeps: int, least_deviance: float) -> float:
+        max_steps = max_sweeps // SWEEPS_PER_STEP
+        if self.working.blocks.convex or max_steps <= _PATIENCE:
+            return _solve(self, alpha, tol, max_steps)
+        residual = _solve(self, alpha, tol, _PATIENCE)
+        if residual <= 1 or 2 * self.point.value < least_deviance:
+            return residual
+        return _solve(self, alpha, tol, max_steps - _PATIENCE)
 
     def _may_step_together(self) -> bool:
         size, n_rows = len(self.working.coef), len(self.score)

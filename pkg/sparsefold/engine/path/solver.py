@@ -58,14 +58,14 @@ def with_waypoints(start: float, alphas: Floats, step: float) -> tuple[Floats, n
     route = np.sort(np.concatenate([alphas, *inside]))[::-1].copy()
     return route, np.isin(route, alphas)
 
-# %% ../../../../nbs/engine/path/solver.ipynb #41d6cd96
+# %% ../../../../nbs/engine/path/solver.ipynb #8f7a99ac
 _MAX_SWEEPS = 20_000
 _MOST_IN_BATCH, _MOST_GRADIENTS = 16, 4_000_000  # fits, and the numbers in their check
 _SEPARATED = 1e-9  # of the null deviance
 
 
-class _Path:
-    """The solver's progress along the path, in its own units."""
+class _Start:
+    """The fitter that suits the problem, at the top of the path."""
 
     def __init__(self, design: Design, loss: Loss, objective: Objective) -> None:
         self.design, self.loss, self.objective = design, loss, objective
@@ -93,6 +93,10 @@ class _Path:
         gradient, _ = self.fitter.check(batch, zero)
         separated = self.loss.saturation and batch.deviances[0] < _SEPARATED * self.null_deviance
         return 0 * gradient if separated else gradient
+
+# %% ../../../../nbs/engine/path/solver.ipynb #41d6cd96
+class _Path(_Start):
+    """The solver's progress along the path, in its own units."""
 
     def follow(
         self,
@@ -137,10 +141,15 @@ class _Path:
         while len(route) and route[0] >= end and self.stop_reason is None:
             batch = self.checked.advance(route, size, tol, _MAX_SWEEPS, least)
             count = self._count_until_stop(batch, wanted, least, most)
-            if len(kept := np.flatnonzero(wanted[:count])):
+            kept = np.flatnonzero(wanted[:count])
+            last = count - 1
+            has_no_optimum = batch.deviances[last] < least[last] and batch.residuals[last] > 1
+            if has_no_optimum and not convex and (self._done or len(kept) > 1):
+                kept = kept[:-1]
+            if len(kept):
                 batch = batch._replace(residuals=batch.residuals * tol)
                 self._done.append((route[kept], batch.take(kept)))
-            self.alpha = route[count - 1]
+            self.alpha = route[last]
             route, wanted, least = route[count:], wanted[count:], least[count:]
             size = min(largest, 2 * count + (8 if convex else 0))
             yield len(kept)
