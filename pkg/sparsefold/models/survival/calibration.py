@@ -39,7 +39,7 @@ def _kaplan_meier(rows: Times, weights: Floats, horizon: float) -> tuple[float, 
     at_risk -= _weight_reaching(rows.start, weights, times)
     if np.isclose(events, at_risk, 1e-9, 0).any():
         return 0.0, len(places)
-    if not (n_followed := np.count_nonzero(rows.time >= horizon)):
+    if not (n_followed := int(np.sum(rows.time >= horizon))):
         return np.nan, np.nan
     if not len(times):
         return 1.0, n_followed
