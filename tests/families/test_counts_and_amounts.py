@@ -305,6 +305,11 @@ def test_a_table_of_zeros_and_ones_is_fitted_as_the_classifier_fits_it(criterion
     assert_close(ours.coef_, sf.SparseClassifier(**options).fit(X, y, counts).coef_)
 
 
+def test_too_few_rows_of_shares_are_pointed_to_a_table_of_zeros_and_ones():
+    with pytest.warns(UserWarning, match="2 rows of shares.*weight_type='counts'"):
+        sf.SparseRegressor(family="binomial", cv=2).fit([[0], [1]], [0.1, 0.4], [100, 100])
+
+
 @pytest.mark.parametrize("labels", [(0.0, 1.0), (-1, 1), (1.0, 2.0), ("no", "yes")], ids=str)
 def test_a_path_still_takes_two_labels(labels):
     X, y, _ = make_problem("binomial")

@@ -266,6 +266,19 @@ def _warn_of_wild_values(descriptions: Sequence[str]) -> None:
             stacklevel=5,
         )
 
+# %% ../../../nbs/tuning/search.ipynb #e9c768d1
+_FEWEST_ROWS_OF_SHARES = 8
+
+
+def _warn_of_few_shares(data: Data) -> None:
+    if data.weighting.trials and data.shape[0] < _FEWEST_ROWS_OF_SHARES:
+        warnings.warn(
+            f"{data.shape[0]} rows of shares are too few to tell an effect from overdispersion, so "
+            "the fit may be empty. If the trials are independent, give each row twice, with y=1 "
+            "weighted by its successes and y=0 by its failures, and weight_type='counts'.",
+            stacklevel=5,
+        )
+
 # %% ../../../nbs/tuning/search.ipynb #d6a15642
 class Search:
     """Score a model's candidates and choose one.
@@ -334,6 +347,7 @@ class Search:
         return _choose(trials, tried, simplest_first, self.criterion.name == "cv_1se")
 
     def _judge(self) -> _ByCriterion | _ByFolds:
+        _warn_of_few_shares(self.criterion.data)
         if not self.cross_validates:
             if self.criterion.data.weighting.guessed:
                 warnings.warn(
