@@ -37,17 +37,19 @@ class Sizes(NamedTuple):
 def _fill_unions(sets: RiskSets, sizes: Sizes) -> None:
     top, scaled, n_rows = sizes.top, sizes.scaled, len(sizes.eta)
     top[n_rows], scaled[n_rows] = -np.inf, 0.0
+    highest, total = top[n_rows], scaled[n_rows]  # of the last node, which a chain goes on from
     for k in range(len(sets.left)):
-        left, right = sets.left[k], sets.right[k]
-        gap = top[left] - top[right]
-        on_left, on_right = scaled[left], scaled[right] * sets.fractions[k]
+        node, left, right = n_rows + 1 + k, sets.left[k], sets.right[k]
+        if left != node - 1:
+            highest, total = top[left], scaled[left]
+        gap = highest - top[right]
+        on_left, on_right = total, scaled[right] * sets.fractions[k]
         if gap < 0:
             on_left *= np.exp(gap)
         elif gap != 0:
             on_right *= np.exp(-gap)
-        total = on_left + on_right
-        top[n_rows + 1 + k] = max(top[left], top[right])
-        scaled[n_rows + 1 + k] = total
+        top[node] = highest = max(highest, top[right])
+        scaled[node] = total = on_left + on_right
         sizes.left_shares[k], sizes.right_shares[k] = on_left / total, on_right / total
 
 
@@ -87,10 +89,15 @@ def _pass_down(
         out[node] = 0.0
     for k in range(len(given)):
         out[sets.term_nodes[k]] += given[k]
+    carried = 0.0  # along a chain, so that no step waits for the last one's store
     for k in range(len(sets.left) - 1, -1, -1):
-        amount = out[len(sets.weights) + 1 + k]
-        out[sets.left[k]] += amount * to_left[k]
+        node = len(sets.weights) + 1 + k
+        out[node] = amount = out[node] + carried
         out[sets.right[k]] += amount * to_right[k]
+        carried = amount * to_left[k]
+        if sets.left[k] != node - 1:
+            out[sets.left[k]] += carried
+            carried = 0.0
 
 # %% ../../../../nbs/families/survival/likelihood.ipynb #76681144
 _LANES = 8
