@@ -116,7 +116,8 @@ def test_x_is_not_copied():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert set(np.flatnonzero(path.coefs[-1])) == set(groups[0])
-    assert peak < 5 * X.nbytes  # the copies would take 14 times X
+    # The copies would take 14 times X. The peak counts 5 of room for a factor, never used.
+    assert peak < 7 * X.nbytes
 
 
 def test_other_models_say_where_groups_may_overlap():

@@ -203,3 +203,12 @@ def test_too_many_splines_are_refused():
     wide = sparse.csc_array((100_000, 1000))
     with pytest.raises(ValueError, match="Name fewer columns"):
         sf.SparseRegressor(smooth=range(1000)).fit(wide, np.arange(100_000.0))
+
+
+def test_an_excluded_column_does_not_shape_theta():
+    X, y = simulate("negative_binomial")
+    options = {"family": "negative_binomial", "smooth": "all", "alpha": 0.05}
+    model = sf.SparseRegressor(penalty_factor={"leak": np.inf}, **options).fit(X.assign(leak=y), y)
+    assert model.family_.theta == pytest.approx(
+        sf.SparseRegressor(**options).fit(X, y).family_.theta
+    )

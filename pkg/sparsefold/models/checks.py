@@ -87,7 +87,7 @@ def warn_if_separated(
     panel = Panel(np.tile(rows, (n_free, 1)), np.arange(n_free).repeat(len(rows)), loss.n_outputs)
     start = np.tile(start, n_free)
     fit = refit(loss, panel, start, 2 * loss.value(panel.predict(start)))
-    separating = fit.separating.reshape(n_free, -1).any(axis=0)[: len(columns)]
+    separating = fit.separating.reshape(n_free, -1)[:, : len(columns)].any(axis=0)
     inputs = np.unique(data.encoder.source[columns[separating]])
     if len(inputs):
         warnings.warn(

@@ -183,7 +183,7 @@ class Record:
         if schema.encoder.n_missing is not None:
             table["n_missing"] = schema.encoder.n_missing[schema.encoder.source[column]]
         if alleles := schema.encoder.counted_alleles:
-            table["allele"] = [alleles[j] for j in schema.encoder.source[column]]
+            table["allele"] = np.array(alleles, object)[schema.encoder.source[column]]
         index = pd.Index(schema.encoder.names[column], name="predictor")
         if self.outputs is not None:
             index = pd.MultiIndex.from_arrays([self.outputs[output], index])

@@ -94,7 +94,7 @@ class _Writer:
             return to_json(value, self)
         if (name := _name_of(kind)) is None:
             raise TypeError(f"A {kind.__name__} cannot be saved.")
-        state = value._asdict() if isinstance(value, tuple) else dict(value.__getstate__() or {})
+        state = value._asdict() if issubclass(kind, tuple) else dict(value.__getstate__() or {})
         state.pop("_sklearn_version", None)
         options = value.get_params(deep=False) if isinstance(value, BaseEstimator) else {}
         node = {
@@ -127,7 +127,9 @@ def save(model: BaseEstimator, path: str | PathLike) -> None:
     node = writer(model)
     header = {"format_version": FORMAT_VERSION, "sparsefold": sparsefold.__version__}
     content = header | {"sha256": _digest(node), "model": node}
-    write_whole(Path(path).expanduser(), json.dumps(content, allow_nan=False, separators=",:"))
+    write_whole(
+        Path(path).expanduser(), json.dumps(content, allow_nan=False, separators=(",", ":"))
+    )
     if writer.left_out:
         warnings.warn(
             f"The option(s) {writer.left_out} hold code, which a saved model cannot. It will "

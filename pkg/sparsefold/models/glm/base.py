@@ -119,7 +119,9 @@ class _PathModel(EffectsMixin):
         return record
 
     def _estimate_family(self, data: Data) -> Data:
-        return estimate_family(data, self.smooth, self.fit_intercept, self.alpha, self.alphas)
+        return estimate_family(
+            data, self.smooth, self.penalty_factor, self.fit_intercept, self.alpha, self.alphas
+        )
 
     def fit_path(
         self,

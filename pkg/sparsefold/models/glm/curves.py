@@ -76,8 +76,8 @@ def make_curve(column: int, x: Floats, weights: Floats, most: int) -> Curve:
     if len(values) <= most + 2:
         knots = values
     else:
-        ends = np.clip([_TAIL, 1 - _TAIL], ranks[0], ranks[-1])
-        knots = np.unique(np.interp(np.linspace(*ends, most + 2), ranks, values))
+        low, high = np.clip([_TAIL, 1 - _TAIL], ranks[0], ranks[-1])
+        knots = np.unique(np.interp(np.linspace(low, high, most + 2), ranks, values))
     if len(knots) < 3:
         return Curve(column, mean, deciles, knots, np.empty((0, 0)))
     powers, matrix = _powers(values, knots) * np.sqrt(shares)[:, None], _divided_differences(knots)

@@ -279,4 +279,6 @@ def fit_path(
         tol,
         smooth,
     )
-    return solve_path(estimate_family(data, smooth, fit_intercept, alphas), options, max_features)
+    return solve_path(
+        estimate_family(data, smooth, penalty_factor, fit_intercept, alphas), options, max_features
+    )

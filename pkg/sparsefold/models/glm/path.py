@@ -226,7 +226,7 @@ class PathRecord(Record):
                 "coefficient in summary()."
             )
         ((curve, bends),) = found
-        x = np.linspace(*curve.deciles[[0, -1]], _POINTS_ON_A_CURVE)
+        x = np.linspace(curve.deciles[0], curve.deciles[-1], _POINTS_ON_A_CURVE)
         x = np.union1d(x, curve.knots)
         effects = np.multiply.outer(x - curve.mean, self.coef[..., curve.column]) + curve(x) @ bends
         title = f"{encoder.input_names[j]} ({self.structure()[encoder.input_names[j]]})"

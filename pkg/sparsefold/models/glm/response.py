@@ -17,6 +17,7 @@ from ...families.multi_gaussian import MultiGaussian
 from ...families.multinomial import Multinomial
 from ...inputs.data import Data
 from ...inputs.family import Family
+from ...inputs.groups import resolve_factors
 from .curves import bends_of, beside, make_curves, resolve_smooth
 from ..theta import needs_estimate, with_estimated_family
 
@@ -43,16 +44,23 @@ def for_columns_of(family: Family, y: ArrayLike | None, missing: str) -> Family:
     return MultiGaussian(gaps=missing == "impute")
 
 # %% ../../../../nbs/models/glm/response.ipynb #20a1845a
-def estimate_family(data: Data, smooth: object, fit_intercept: bool, *alphas: object) -> Data:
+def estimate_family(
+    data: Data, smooth: object, penalty_factor: object, fit_intercept: bool, *alphas: object
+) -> Data:
     """Return `data` with a family that has nothing left to estimate; `alphas` are those given."""
     if isinstance(data.family, MultiGaussian):
         data.family.learn_units(data.y, data.weights)
     if not needs_estimate(data.family):
         return data
     rows = data.weighted_rows()
-    bends, _ = bends_of(make_curves(rows, np.flatnonzero(resolve_smooth(smooth, data))), rows)
+    excluded = np.isinf(resolve_factors(penalty_factor, data.encoder))
+    bends, owner = bends_of(make_curves(rows, np.flatnonzero(resolve_smooth(smooth, data))), rows)
     design = beside(rows.design(fit_intercept), bends)
     unpenalized = any(np.ravel(given).tolist() == [0] for given in alphas)  # type: ignore[call-overload]
     return with_estimated_family(
-        data, design=design, fit_intercept=fit_intercept, unpenalized=unpenalized
+        data,
+        design=design,
+        excluded=np.append(excluded, excluded[owner]),
+        fit_intercept=fit_intercept,
+        unpenalized=unpenalized,
     )

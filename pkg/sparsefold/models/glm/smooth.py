@@ -175,7 +175,9 @@ class _Structures(Candidates):
         if self.loss.saturation:
             self.ridge = 1 / (_PRIOR_SD**2 * data.n_observations)
         full = self._refit(np.arange(len(start)), start)
-        covariance = np.linalg.inv(information(self.loss, self.whole, full.eta, self.ridge))
+        covariance = np.linalg.inv(information(self.loss, self.whole, full.eta, self.ridge)).astype(
+            float
+        )
         own = slice(len(self.columns))
         order, statistics = _eliminate(
             full.coef[own],
