@@ -6,18 +6,24 @@
 __all__ = ['Problem', 'Debiased', 'has_many_rows', 'full_fit', 'one_step', 'standard_errors']
 
 # %% ../../../nbs/models/debiasing.ipynb #17e643fa
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import brentq
 
 from ..engine.designs.base import Design, Panel
+from ..engine.designs.mixed import side_by_side
+from ..engine.designs.sources import as_source
 from ..engine.designs.twins import find_twins
 from ..engine.path.loss import SquaredError
 from ..engine.path.objective import Objective
 from ..engine.path.refit import information, refit
 from ..engine.path.solver import PathSolver
+from ..families.base import ExponentialFamily
 from ..inputs.data import Data
+from .traits import has_dispersion, strata_indicators
 from ..penalties.lasso import Lasso
 from ..support.arrays import Flags, Floats, Ints
 from ..support.parallel import parallel_map
@@ -27,7 +33,8 @@ from ..tuning.sandwich import gradient_parts
 class Problem(NamedTuple):
     """A fit to rows of positive weight, with each factor's reference level at zero.
 
-    `targets` are the columns to estimate, and `adjusted` flags all that the full model has.
+    `targets` are the columns to estimate, and `adjusted` flags all that the full model has. The
+    levels of a factor, or the columns of a curve, share a label in `terms`.
     """
 
     data: Data
@@ -37,6 +44,7 @@ class Problem(NamedTuple):
     targets: Ints
     adjusted: Flags
     references: Ints
+    terms: Ints
 
 
 class Debiased(NamedTuple):
@@ -60,12 +68,25 @@ _MOST_FULL = 1000  # columns, beyond which the full fit costs more than the lass
 _NO_VARIANCE = 1e-10  # of a standardized combination of columns
 
 
+def _nothing_to_estimate(problem: Problem) -> Debiased:
+    ones = np.ones(len(problem.targets))
+    influence = np.zeros((len(ones), len(problem.eta)))
+    return Debiased(0 * ones, influence, problem.eta, 0, ones > 0, ones < 0, ones)
+
+
 def has_many_rows(problem: Problem) -> bool:
     """Return whether the fit of all the columns is both well determined and affordable."""
     data, size = problem.data, problem.adjusted.sum()
-    informative = data.n_effective * min(data.loss().curvature(problem.eta).sum(), 1)
+    curvature = data.weights.sum() * data.loss().curvature(problem.eta).sum()
+    informative = min(curvature, data.n_observations)
     all_selected = len(problem.targets) == size < data.n_effective - 1
     return bool(all_selected or (_ROWS_PER_COLUMN * size < informative and size <= _MOST_FULL))
+
+
+def _covariance(data: Data, panel: Panel) -> Floats:
+    if (loss := data.loss()).coupled:
+        return loss.hessian(np.zeros(data.shape[0]), panel) / loss.typical_curvature
+    return panel.gram(data.weights / data.weights.sum())
 
 
 def full_fit(problem: Problem) -> Debiased:
@@ -73,17 +94,18 @@ def full_fit(problem: Problem) -> Debiased:
     data, columns = problem.data, np.flatnonzero(problem.adjusted)
     design, loss = data.design(problem.centred), data.loss()
     rows = design.gather(columns) / design.scale[columns, None]
-    sizes, axes = np.linalg.eigh(Panel.of(rows).gram(design.weights))
+    sizes, axes = np.linalg.eigh(_covariance(data, Panel.of(rows)))
     kept, at = sizes > _NO_VARIANCE, columns.searchsorted(problem.targets)
+    n_constants = int(problem.centred and loss.has_intercept)
     aliased = np.square(axes[at][:, ~kept]).sum(axis=1) > _NO_VARIANCE**0.5
     axes = axes[:, kept] if not kept.all() else np.eye(len(rows))
-    panel = Panel.of(np.vstack([axes.T @ rows, np.ones((int(problem.centred), data.shape[0]))]))
+    panel = Panel.of(np.vstack([axes.T @ rows, np.ones((n_constants, data.shape[0]))]))
     start = axes.T @ (problem.coef * design.scale)[columns]
-    start = np.append(start, [design.weights @ problem.eta] * problem.centred)
+    start = np.append(start, [design.weights @ problem.eta] * n_constants)
+    if not len(start):
+        return _nothing_to_estimate(problem)
     fit = refit(loss, panel, start, max(2 * loss.value(problem.eta), 1e-4 * loss.score_size))
-    back = (
-        np.pad(axes[at], [(0, 0), (0, int(problem.centred))]) / design.scale[problem.targets, None]
-    )
+    back = np.pad(axes[at], [(0, 0), (0, n_constants)]) / design.scale[problem.targets, None]
     influence = np.linalg.solve(information(loss, panel, fit.eta), back.T).T @ panel.rows
     reach = np.abs(back[:, fit.separating]) * design.scale[problem.targets, None]
     separating = reach.max(axis=1, initial=0) > 0.01
@@ -95,6 +117,8 @@ def full_fit(problem: Problem) -> Debiased:
 _BIAS_FACTOR = 1.5
 _STEP, _STAGE, _DEPTH = 0.8, 6, 60  # the ratio of alphas, how many are solved at a time, and in all
 _LEVEL = 0.95  # a bias factor that falls no further than this in a stage has levelled off
+_MOST_EVENTS = 0.999  # of the rows, so that kappa is finite
+_STRATA = -1  # their label among the terms
 _TOL = 0.01  # any z gives a valid estimate, so this need not be fine
 
 
@@ -102,7 +126,7 @@ def _unexplained(
     problem: Problem, design: Design, factors: Floats, leader: Ints, j: int
 ) -> tuple[Floats, float]:
     """Return the residual of column `j` on the others, and the widening that its bias needs."""
-    source, factors = problem.data.encoder.source, factors.copy()
+    source, factors = problem.terms, factors.copy()
     factors[source == source[j]] = 0
     factors[problem.references[source[problem.references] == source[j]]] = np.inf
     factors[leader == leader[j]] = np.inf
@@ -130,32 +154,100 @@ def _splits_the_classes(columns: Floats, data: Data) -> Flags:
     return (events.min(axis=1) > others.max(axis=1)) | (events.max(axis=1) < others.min(axis=1))
 
 
+def _with_strata(problem: Problem) -> Problem:
+    """Add any strata as columns of a term of their own, which is not adjusted for as such."""
+    if not (count := len(strata := strata_indicators(problem.data))):
+        return problem
+    source = side_by_side([problem.data.source, as_source(strata.T)])
+    return problem._replace(
+        data=replace(problem.data, source=source),
+        adjusted=np.pad(problem.adjusted, (0, count)),
+        terms=np.append(problem.terms, np.full(count, _STRATA)),
+    )
+
+
+def _share_within(design: Design, strata: Ints) -> Floats:
+    """Return the share of each column's variance that lies within the `strata`."""
+    weighted = design.gather(strata) * design.weights
+    between = design.correlate(weighted.T.copy())
+    explained = (between * np.linalg.solve(between[strata], between.T).T).sum(axis=1)
+    return np.maximum(1 - explained / np.maximum(design.scale**2, 1e-300), _NO_VARIANCE)
+
+
+def _lasso_factors(problem: Problem, design: Design) -> Floats:
+    terms, references = problem.terms, problem.references
+    factors = np.where(problem.adjusted, 1.0, np.inf)
+    # A factor that is not a target may use all its levels.
+    factors[references[np.isin(terms[references], terms[problem.adjusted])]] = 1.0
+    if 2 * len(problem.targets) < problem.data.n_effective:
+        factors[problem.adjusted & np.isin(terms, terms[problem.targets])] = 0
+    if len(strata := np.flatnonzero(terms == _STRATA)):
+        factors *= np.sqrt(_share_within(design, strata))
+        factors[strata] = 0
+    return factors
+
+# %% ../../../nbs/models/debiasing.ipynb #b02c69f1
+def _expected_curvature(data: Data, eta: Floats) -> Floats:
+    """Return each row's, per unit of weight."""
+    family, eta = data.family, eta if data.offset is None else eta + data.offset
+    if isinstance(family, ExponentialFamily):
+        expected = family.curvature(family.mean(eta), eta)
+    else:
+        share, eta = min(data.loss().typical_curvature, _MOST_EVENTS), eta - eta.max()
+
+        def chances(log_rate: float) -> Floats:
+            return -np.expm1(-np.exp(np.minimum(eta + log_rate, 5)))
+
+        def excess(log_rate: float) -> float:
+            return np.average(chances(log_rate), weights=data.weights) - share
+
+        expected = chances(brentq(excess, np.log(share), 5 - eta.min()))
+    return np.maximum(expected, 1e-12 * expected.mean())
+
+
+def _partial_products(problem: Problem, residuals: Floats, columns: Floats) -> Floats:
+    """Return Z'HX, where only the clear columns have entries off the diagonal."""
+    data, size = problem.data, len(columns)
+    both = data.loss().hessian(problem.eta, Panel.of(np.r_[residuals, columns]))
+    products, variances = both[:size, size:], both.diagonal()[:size] / data.n_observations
+    scores = residuals @ data.loss().score(problem.eta)
+    squares = (products.diagonal() * problem.coef[problem.targets] + scores) ** 2
+    clear = squares > 2 * np.log(problem.adjusted.sum()) * variances
+    return products * (clear | np.eye(size, dtype=bool))
+
+
+def _influence(
+    problem: Problem, residuals: Floats, design: Design, total: float
+) -> tuple[Floats, Flags]:
+    """Return each target's a, and flag those of which the other columns leave nothing."""
+    columns, scale = design.gather(problem.targets), design.scale[problem.targets]
+    products = np.diag(total * (residuals * columns) @ design.weights)
+    if problem.data.loss().coupled:
+        products = _partial_products(problem, residuals, columns)
+    products /= np.outer(scale, scale)
+    aliased = products.diagonal() < _NO_VARIANCE**0.5 * total
+    inverse = np.zeros(products.shape)
+    known = np.ix_(~aliased, ~aliased)
+    inverse[known] = np.linalg.pinv(products[known], _NO_VARIANCE)
+    return inverse / np.outer(scale, scale) @ residuals, aliased
+
+
 def one_step(problem: Problem, n_jobs: int | None) -> Debiased:
     """Estimate each target by one step along its lasso residual."""
+    problem = _with_strata(problem)
     data, targets, loss = problem.data, problem.targets, problem.data.loss()
-    curvature = np.maximum(loss.curvature(problem.eta), 1e-12 * data.weights / data.weights.sum())
+    curvature = data.weights / data.weights.sum() * _expected_curvature(data, problem.eta)
     design = data.source.design(curvature, problem.centred)
-    # A factor that is not a target may use all its levels.
-    factors = np.where(problem.adjusted, 1.0, np.inf)
-    source = data.encoder.source
-    factors[problem.references] = np.where(
-        np.isin(source[problem.references], source[problem.adjusted]), 1.0, np.inf
-    )
-    if 2 * len(targets) < data.n_effective:
-        factors[targets] = 0
+    factors = _lasso_factors(problem, design)
     task = partial(_unexplained, problem, design, factors, find_twins(design).leader)
     found = parallel_map(
         task, list(targets), n_jobs=n_jobs, prefer="threads", description="Effects"
     )
     residuals, widening = map(np.array, zip(*found, strict=True))
-    columns = design.gather(targets)
-    shares = (residuals * columns) @ design.weights / design.scale[targets] ** 2
-    aliased = shares < _NO_VARIANCE**0.5
-    products = np.where(aliased, np.inf, shares * design.scale[targets] ** 2 * curvature.sum())
-    influence = residuals / products[:, None]
+    influence, aliased = _influence(problem, residuals, design, curvature.sum())
     estimates = problem.coef[targets] + influence @ loss.score(problem.eta)
-    df = int(np.count_nonzero(problem.coef)) + problem.centred
-    separating = _splits_the_classes(columns, data)
+    df = int(np.count_nonzero(problem.coef)) + (problem.centred and loss.has_intercept)
+    separating = _splits_the_classes(design.gather(targets), data)
     return Debiased(estimates, influence, problem.eta, df, aliased, separating, widening)
 
 # %% ../../../nbs/models/debiasing.ipynb #0b298eba
@@ -164,16 +256,17 @@ _FEW_PARTS = 10
 
 def standard_errors(data: Data, fit: Debiased) -> tuple[Floats, Floats]:
     """Return each estimate's standard error, and the degrees of freedom of its quantile."""
-    loss, n = data.loss(), data.n_effective
+    loss, n, panel = data.loss(), data.n_observations, Panel.of(fit.influence)
     spare, dispersion = max(n - fit.df, 1), data.dispersion(fit.eta, fit.df)
-    by_row = fit.influence**2 * loss.curvature(fit.eta)
-    assumed = dispersion * by_row.sum(axis=1) / n
-    if not data.has_design and (loss.target is not None or data.family.classifies):
-        return np.sqrt(assumed), np.full(len(assumed), np.inf if data.family.classifies else spare)
-    parts = gradient_parts(data, Panel.of(fit.influence), fit.eta)
+    assumed = dispersion * loss.hessian(fit.eta, panel).diagonal() / n
+    has_design = data.cv_groups is not None if data.weighting.trials else data.has_design
+    if not has_design and (loss.target is not None or not has_dispersion(data)):
+        return np.sqrt(assumed), np.full(len(assumed), spare if has_dispersion(data) else np.inf)
+    parts = gradient_parts(data, panel, fit.eta)
     robust = np.square(parts).sum(axis=0) * (n - 1) / spare
-    if not data.has_design:
+    if not has_design:
         return np.sqrt(np.maximum(assumed, robust)), np.full(len(assumed), spare)
+    by_row = fit.influence**2 * loss.curvature(fit.eta)
     labels = np.arange(data.shape[0]) if data.cv_groups is None else data.cv_groups
     by_part = np.array([np.bincount(labels, row * data.weights) for row in by_row])
     n_parts = by_part.sum(axis=1) ** 2 / np.maximum(np.square(by_part).sum(axis=1), 1e-300)

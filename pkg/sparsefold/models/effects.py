@@ -17,13 +17,14 @@ from scipy import special
 
 from ..engine.designs.twins import find_twins
 from ..inputs.data import Data
-from ..inputs.encoding import Encoder, locate
+from ..inputs.encoding import locate
 from ..inputs.groups import resolve_factors
 from ..inputs.tables import is_frame, take_columns
 from .base import Model
-from .debiasing import Problem, full_fit, has_many_rows, one_step, standard_errors
-from .record import Record
-from ..support.arrays import ByRow, Flags, Floats, Ints, TableLike
+from .contrasts import Posed, pose
+from .debiasing import Debiased, full_fit, has_many_rows, one_step, standard_errors
+from .traits import ratio_name
+from ..support.arrays import ByRow, TableLike
 from ..support.drawing import get_axes
 from ..support.options import check_number
 from ..support.text import as_typed
@@ -31,97 +32,58 @@ from ..support.text import as_typed
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# %% ../../../nbs/models/effects.ipynb #fed49d13
+# %% ../../../nbs/models/effects.ipynb #a1f64eb2
 _MUCH_WIDER = 2
 
 
-def _reference_columns(encoder: Encoder, reference: Mapping | None, present: Flags) -> Ints:
-    """Return the encoded column of each factor's reference level."""
-    if not isinstance(reference, Mapping | None):
-        raise TypeError(f"reference must be a dict from a factor to its level; got {reference!r}.")
-    given = {encoder.position(key, "reference"): level for key, level in (reference or {}).items()}
-    if others := given.keys() - encoder.levels.keys():
-        raise ValueError(
-            f"reference names {encoder.input_names[min(others)]!r}, which is no factor."
-        )
-    chosen = []
-    for j, levels in encoder.levels.items():
-        columns = encoder.columns_of(j)
-        seen = [level for level, own in zip(levels, columns, strict=True) if present[own]] or list(
-            levels
-        )
-        if (level := given.get(j, seen[0])) not in seen:
-            raise ValueError(
-                f"reference for {encoder.input_names[j]!r} must be one of {seen}; got {level!r}."
-            )
-        chosen.append(columns[list(levels).index(level)])
-    return np.array(chosen, np.int64)
-
-
-def _pose(
-    record: Record, data: Data, factors: Floats, centred: bool, reference: Mapping | None
-) -> Problem:
-    """Restate a fit with each factor against its reference."""
-    source, varying = data.encoder.source, data.design(centred).scale > 0
-    # Without an intercept, the levels of a factor stand for themselves.
-    references = _reference_columns(data.encoder, reference, varying)[: None if centred else 0]
-    fit = record.predictor()
-    eta = fit.predict(data.source.matrix(fit.columns), data.reserved)
-    at_reference = np.zeros(data.encoder.n_inputs)
-    at_reference[source[references]] = record.coef[references]
-    adjusted = varying & np.isfinite(factors)
-    adjusted[references] = False
-    targets = np.flatnonzero(adjusted & (record.support()[source] | (factors == 0)))
-    coef = (record.coef - at_reference[source]) * adjusted
-    return Problem(data, centred, coef, eta, targets, adjusted, references)
-
-
-def _estimate(problem: Problem, free: Flags, level: float, n_jobs: int | None) -> pd.DataFrame:
-    """Tabulate the targets' estimates and intervals, and note those that have none."""
-    data, targets = problem.data, problem.targets
-    leader = find_twins(data.design(problem.centred)).leader
-    fit = full_fit(problem) if has_many_rows(problem) else one_step(problem, n_jobs)
-    se, df = standard_errors(data, fit)
-    se *= fit.widening
-    n_selected, n_candidates = int(np.sum(~free[targets])), int(np.sum(problem.adjusted & ~free))
-    miss = (1 - level) * np.where(
-        free[targets], 1, n_selected / max(4 * n_candidates - 3 * n_selected, 1)
-    )
-    names, notes = data.encoder.names, np.full(len(targets), "", object)
-    notes[fit.aliased] = "a combination of other columns"
-    notes[fit.separating] = "separates the response, so has no finite estimate"
-    for row, j in enumerate(targets):
-        if len(
-            twins := np.flatnonzero((leader == leader[j]) & problem.adjusted & (names != names[j]))
-        ):
+def _doubts(posed: Posed, fit: Debiased) -> np.ndarray:
+    """Say why a target has no finite interval; nothing if it has one."""
+    problem, names = posed.problem, posed.names
+    leader = find_twins(problem.data.design(problem.centred)).leader
+    doubts = np.full(len(problem.targets), "", object)
+    doubts[fit.aliased] = "a combination of other columns"
+    doubts[fit.separating] = "separates the response, so has no finite estimate"
+    for row, j in enumerate(problem.targets):
+        twins = np.flatnonzero((leader == leader[j]) & problem.adjusted & (names != names[j]))
+        if len(twins):
             more = f" and {len(twins) - 3} more" if len(twins) > 3 else ""
-            notes[row] = f"cannot be told from {', '.join(names[twins[:3]])}{more}"
-    known = notes == ""
-    notes[known & (fit.widening > _MUCH_WIDER)] = "a few other columns can stand for it"
-    estimate, se = (
-        np.where(fit.aliased, problem.coef[targets], fit.estimates),
-        np.where(known, se, np.inf),
-    )
+            doubts[row] = f"cannot be told from {', '.join(names[twins[:3]])}{more}"
+    return doubts
+
+
+def _estimate(posed: Posed, level: float, n_jobs: int | None) -> pd.DataFrame:
+    """Tabulate the targets' estimates and intervals, and note those that have none."""
+    problem, free, targets = posed.problem, posed.free, posed.problem.targets
+    fit = full_fit(problem) if has_many_rows(problem) else one_step(problem, n_jobs)
+    se, df = standard_errors(problem.data, fit)
+    n_selected, n_candidates = int(np.sum(~free[targets])), int(np.sum(problem.adjusted & ~free))
+    share = n_selected / max(4 * n_candidates - 3 * n_selected, 1)
+    miss = (1 - level) * np.where(free[targets], 1, share)
+    doubts = _doubts(posed, fit)
+    se = np.where(doubts == "", se * fit.widening, np.inf)
+    doubts[(doubts == "") & (fit.widening > _MUCH_WIDER)] = "a few other columns can stand for it"
+    notes = ["; ".join(filter(None, own)) for own in zip(posed.notes[targets], doubts, strict=True)]
+    estimate = np.where(fit.aliased, problem.coef[targets], fit.estimates)
     reach = se * np.where(np.isinf(df), -special.ndtri(miss / 2), -special.stdtrit(df, miss / 2))
     table = {"estimate": estimate, "se": se, "lower": estimate - reach, "upper": estimate + reach}
-    return pd.DataFrame(table | {"note": notes}, pd.Index(names[targets], name="predictor"))
+    return pd.DataFrame(table | {"note": notes}, pd.Index(posed.names[targets], name="predictor"))
 
 # %% ../../../nbs/models/effects.ipynb #53a2312f
 def _on_ratio_scale(table: pd.DataFrame, data: Data, event: Hashable) -> pd.DataFrame:
     """Turn the effects towards `event`, and add their ratios if the link makes them so."""
-    family, probe = data.family, np.array([0.0, 1.0])
+    if (ratio := ratio_name(data.family)) is None:
+        return table
+    table.attrs["ratio"], table.columns.name = ratio, f"log {ratio}"
     if data.classes is not None:
         table.attrs["event"] = event = data.classes.tolist()[1] if event is None else event
         if event != data.classes[1]:
-            table[["estimate", "lower", "upper"]] = -table[
-                ["estimate", "upper", "lower"]
-            ].to_numpy()
+            turned = -table[["estimate", "upper", "lower"]].to_numpy()
+            table[["estimate", "lower", "upper"]] = turned
         table.columns.name = f"log odds of {event!r}"
-    if family.has_log_odds or np.allclose(family.mean(probe), np.exp(probe)):
-        ratios = {"ratio": "estimate", "ratio_lower": "lower", "ratio_upper": "upper"}
-        for place, (name, log) in enumerate(ratios.items(), start=4):
-            with np.errstate(over="ignore"):
-                table.insert(place, name, np.exp(table[log]))
+    ratios = {"ratio": "estimate", "ratio_lower": "lower", "ratio_upper": "upper"}
+    for place, (name, log) in enumerate(ratios.items(), start=4):
+        with np.errstate(over="ignore"):
+            table.insert(place, name, np.exp(table[log]))
     return table
 
 # %% ../../../nbs/models/effects.ipynb #6cbc755a
@@ -154,32 +116,37 @@ class EffectsMixin(Model):
         level : float, default 0.95
             The share of the reported intervals that should cover their effects.
         reference : dict, optional
-            A factor's reference level, by the factor's name; by default its first.
+            A factor's reference level, by the factor's name; by default its first. For a curved
+            term, the value that it is measured from; by default its median.
         event : label, optional
             For two classes, the one whose odds are modelled; by default `classes_[1]`.
 
         Returns
         -------
         DataFrame
-            By predictor, in the order of `X`: `estimate`, `se`, `lower` and `upper`; under a log or
-            logit link `ratio`, `ratio_lower` and `ratio_upper`; and a `note`, which says why an
-            interval is unbounded or very wide. `attrs["reference"]` has the reference levels.
+            By predictor, in the order of `X`: `estimate`, `se`, `lower` and `upper`; for odds,
+            hazards, rates or means, `ratio`, `ratio_lower` and `ratio_upper`; and a `note`, which
+            says why an interval is unbounded or very wide, or that a column is curved or has gaps.
+            A curved term has two rows, such as `age=35` and `age=65`. `attrs["reference"]` has
+            the reference levels and values.
         """
         record, level = self._fitted_record(), check_number("level", level, 0, 1, ends="()")
+        if record.coef.ndim > 1:
+            raise ValueError(
+                f"effects needs one linear predictor, but this model has {len(record.coef)}. Fit "
+                "each response, or each class against another, by itself."
+            )
         data = self._read_again(X, y, sample_weight, offset, cv_groups)
         if event is not None and (data.classes is None or event not in data.classes.tolist()):
             known = "y has no classes" if data.classes is None else f"y has {data.classes.tolist()}"
             raise ValueError(f"event must be a class of y, but {known}; got {event!r}.")
         factors = resolve_factors(self.penalty_factor, data.encoder)
-        problem = _pose(record, data, factors, self.fit_intercept, reference)
+        posed = pose(record, data, factors, self.fit_intercept, reference)
         table = pd.DataFrame(dict.fromkeys(["estimate", "se", "lower", "upper"], np.empty(0)))
         table = table.assign(note="").rename_axis("predictor")
-        if len(problem.targets):
-            table = _estimate(problem, factors == 0, level, self.n_jobs)
-        table.attrs |= {
-            "level": level,
-            "reference": data.encoder.names[problem.references].tolist(),
-        }
+        if len(posed.problem.targets):
+            table = _estimate(posed, level, self.n_jobs)
+        table.attrs |= {"level": level, "reference": posed.references}
         return as_typed(_on_ratio_scale(table, data, event))
 
     def _read_again(self, X: TableLike, y: ArrayLike, *by_row: ByRow) -> Data:
@@ -236,7 +203,7 @@ def plot_effects(effects: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
         ax.axhline(row, color="C7", linestyle=":", linewidth=1)
     ax.set_yticks(rows, [str(name) for name in effects.index], parse_math=False, fontsize="small")
     ax.set_ylim(max(len(rows), 1) - 0.4, -0.6)
-    what = "ratio of means" if ratios else "effect"
+    what = effects.attrs.get("ratio", "ratio") if ratios else "effect"
     what = f"odds ratio of y = {effects.attrs['event']!r}" if "event" in effects.attrs else what
     level = f", with {100 * effects.attrs['level']:g}% interval" if "level" in effects.attrs else ""
     ax.set_xlabel(what + level, parse_math=False)
