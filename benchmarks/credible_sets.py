@@ -6,6 +6,7 @@ Each file is a CSV table with a header, whose last columns are the predictors: t
 of `HIV` in the R package MTPS, the 1279 markers of `wheat` in BGLR, and the 200 probes of
 `eyedata` in flare. A design whose file is not given is left out. The other three come with the
 `data` extra. Every fit is appended to a log, so a run that is stopped goes on where it was.
+Stored results of cases that are not in the log are kept.
 """
 
 import argparse
@@ -31,7 +32,17 @@ HERE = Path(__file__).parent
 RESULTS = HERE.parent / "nbs/evidence/credible/results.csv"
 CASE = ["design", "method", "noise", "signal"]
 FIELDS = [*CASE, "replicate", "n_sets", "false_share", "power", "seconds", "warned"]
-NOISES = "normal", "t3", "two classes"
+FAMILIES = {
+    "normal": "auto",
+    "t3": "auto",
+    "two classes": "auto",
+    "Cox": "auto",
+    "counts": "auto",
+    "counts as Poisson": "poisson",
+}
+NOISES = tuple(FAMILIES)
+MEAN_COUNT, THETA = 5, 1  # about those of the doctor visits in `load_nmes`
+LARGEST_TERM = 3  # in the log mean; a rare bit would otherwise multiply a count by thousands
 BATCH = 20  # replicates of one case before the next takes its turn
 
 
@@ -72,20 +83,32 @@ def load(design: str, path: Path | None = None) -> np.ndarray:
 
 def plant(
     X: np.ndarray, design: str, noise: str, signal: bool, seed: list[int]
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray | pd.DataFrame, np.ndarray]:
     """Return a response and the columns that have an effect on it."""
+    noise = noise.removesuffix(" as Poisson")  # both families meet the same counts
     rng = np.random.default_rng([*seed, zlib.crc32(f"{design} {noise} {signal}".encode())])
     n_effects, r_squared, _ = TRIALS[design]
     planted = rng.choice(X.shape[1], n_effects if signal else 0, replace=False)
     effects = rng.uniform(0.5, 1.5, len(planted)) * rng.choice([-1, 1], len(planted))
     columns = X[:, planted]
-    eta = (columns - columns.mean(axis=0)) / columns.std(axis=0) @ effects
+    terms = (columns - columns.mean(axis=0)) / columns.std(axis=0) * effects
     if signal:
-        eta *= np.sqrt(r_squared / (1 - r_squared)) / eta.std()
+        terms *= np.sqrt(r_squared / (1 - r_squared)) / terms.sum(axis=1).std()
+    eta = terms.sum(axis=1)
     if noise == "normal":
         return eta + rng.normal(size=len(X)), planted
     if noise == "t3":
         return eta + rng.standard_t(3, len(X)) / np.sqrt(3), planted
+    if noise == "Cox":
+        death, dropout = (
+            rng.exponential(np.exp(-eta * np.pi / np.sqrt(6))),
+            rng.exponential(3, len(X)),
+        )
+        return pd.DataFrame({"time": np.minimum(death, dropout), "event": death < dropout}), planted
+    if noise == "counts":
+        terms *= np.sqrt(np.log1p(1 / MEAN_COUNT + 1 / THETA))
+        eta = terms @ np.minimum(LARGEST_TERM / np.abs(terms).max(axis=0), 1)
+        return rng.poisson(rng.gamma(THETA, MEAN_COUNT * np.exp(eta) / THETA)), planted
     return 1.0 * (eta + rng.logistic(size=len(X)) * np.sqrt(3) / np.pi > 0), planted
 
 
@@ -99,13 +122,13 @@ def judge(sets: list[list[int]], planted: np.ndarray) -> tuple[int, float, float
 Answers = Iterator[tuple[list[list[int]], float, bool]]
 
 
-def run_ours(X: np.ndarray, responses: list[np.ndarray]) -> Answers:
+def run_ours(X: np.ndarray, responses: list, family: str) -> Answers:
     """Yield the sets for each response, the CPU seconds, and whether the fit warned."""
     for y in responses:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             start = time.process_time()
-            sets = sf.CredibleSets().fit(X, y).sets_
+            sets = sf.CredibleSets(family=family).fit(X, y).sets_
             seconds = time.process_time() - start
         yield sets, seconds, bool(caught)
 
@@ -133,7 +156,14 @@ def summarize(log: pd.DataFrame) -> pd.DataFrame:
         seconds=("seconds", "mean"),
         warned=("warned", "mean"),
     )
-    return table.sort_index().loc[[name for name in TRIALS if name in set(log["design"])]].round(4)
+    return table.round(4)
+
+
+def merge(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """Return the stored results, with the cases of `table` put in their place."""
+    if path.exists():
+        table = table.combine_first(pd.read_csv(path, index_col=CASE))[table.columns]
+    return table.sort_index().loc[[name for name in TRIALS if name in table.index]]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -161,8 +191,9 @@ def run_batch(X: np.ndarray, case: tuple, replicates: list[int], given: argparse
     if method == "susieR":
         answers = run_susie(X, responses, TRIALS[design].n_effects, given.rscript)
     else:
-        sf.CredibleSets(n_sweeps=8, tol=1).fit(X, responses[0])  # loads the kernels
-        answers = run_ours(X, responses)
+        quick = sf.CredibleSets(family=FAMILIES[noise], n_sweeps=8, tol=1)
+        quick.fit(X, responses[0])  # loads the kernels
+        answers = run_ours(X, responses, FAMILIES[noise])
     for number, (_, planted), (sets, *cost) in zip(replicates, problems, answers, strict=True):
         row = [*case, number, *judge(sets, planted), *cost]
         pd.DataFrame([row]).to_csv(given.log, mode="a", header=False, index=False)
@@ -186,7 +217,7 @@ def main() -> None:
             numbers = range(first, min(first + BATCH, given.replicates))
             if wanted := [number for number in numbers if (*case, number) not in done]:
                 run_batch(designs[case[0]], case, wanted, given)
-    table = summarize(pd.read_csv(given.log))
+    table = merge(summarize(pd.read_csv(given.log)), given.results)
     table.to_csv(given.results)
     print(table.to_string())
 

@@ -10,12 +10,9 @@ from scipy import stats
 from scipy.special import expit, logsumexp
 
 from sparsefold import CredibleSets
-from sparsefold.evidence.credible.chains import Schedule
 from sparsefold.evidence.credible.model import make_slabs
-from sparsefold.evidence.credible.posterior import Settings, sample_posterior
 from sparsefold.evidence.credible.tails import DEGREES, PRIOR, SCALES
-from sparsefold.families import Poisson
-from sparsefold.inputs.data import check_data
+from sparsefold.families import Cox, Tweedie
 
 
 def eight_columns(n_rows, seed, factor=False):
@@ -69,29 +66,46 @@ def normal_marginal(y, fixed):
     return log_marginal
 
 
-def laplace_marginal(y, offset, mean, cumulant, variance, slabs, start):
-    """Return the log marginal likelihood under a canonical link, for all slabs at once."""
+def laplace_marginal(likelihood, start):
+    """Return the log marginal likelihood, for all slabs at once.
 
-    def log_marginal(Z):
-        Z = np.c_[np.ones(len(y)), Z]
-        ridge = np.outer(1 / slabs.variances, np.arange(Z.shape[1]) > 0)
-        coef = np.zeros(ridge.shape)
-        coef[:, 0] = start
+    `likelihood(eta, Z)` gives the log likelihood of each row of `eta`, and its gradient and minus
+    its Hessian in the coefficients of Z. `start` is a guess at the intercept, or None for none.
+    """
+
+    def at_modes(Z, variances):
+        Z = Z if start is None else np.c_[np.ones(len(Z)), Z]
+        penalized = np.arange(Z.shape[1]) >= (start is not None)
+        ridge = np.outer(1 / variances, penalized)
+        coef = np.zeros(ridge.shape) + ~penalized * (start or 0)
         for _ in range(100):
-            fitted = mean(coef @ Z.T + offset)
-            hessian = Z.T * variance(fitted)[:, None] @ Z + ridge[:, None] * np.eye(Z.shape[1])
-            step = np.linalg.solve(hessian, ((y - fitted) @ Z - ridge * coef)[..., None])[..., 0]
-            coef += step / np.abs(step @ Z.T).max(axis=1, keepdims=True).clip(min=2) * 2
-            if np.abs(step).max() < 1e-6:
+            fit, gradient, hessian = likelihood(coef @ Z.T, Z)
+            hessian = hessian + ridge[:, None] * np.eye(Z.shape[1])
+            step = np.linalg.solve(hessian, (gradient - ridge * coef)[..., None])[..., 0]
+            if np.abs(step).max(initial=0) < 1e-5:
                 break
+            coef += step / np.abs(step @ Z.T).max(axis=1, keepdims=True).clip(min=1)
         else:
             pytest.fail("The oracle did not converge.")
-        eta = coef @ Z.T + offset
-        fit = (y * eta - cumulant(eta)).sum(axis=1) - (ridge * coef**2).sum(axis=1) / 2
-        volume = np.linalg.slogdet(hessian)[1] + (Z.shape[1] - 1) * np.log(slabs.variances)
-        return logsumexp(slabs.log_prior + fit - volume / 2)
+        volume = np.linalg.slogdet(hessian)[1] + penalized.sum() * np.log(variances)
+        return fit - ((ridge * coef**2).sum(axis=1) + volume) / 2, hessian
+
+    def log_marginal(Z):
+        information = at_modes(Z[:, :0], np.ones(1))[1].sum() or likelihood.information
+        slabs = make_slabs(information, 1.0, 16.0)
+        return logsumexp(slabs.log_prior + at_modes(Z, slabs.variances)[0])
 
     return log_marginal
+
+
+def by_rows(terms, weights=1.0, offset=0.0):
+    """Return a likelihood from each row's log likelihood, its slope and minus its second one."""
+
+    def likelihood(eta, Z):
+        value, slope, bend = (weights * part for part in terms(eta + offset))
+        return value.sum(axis=1), slope @ Z, Z.T * bend[:, None] @ Z
+
+    return likelihood
 
 
 def assert_matches(sampled, exact, tolerance):
@@ -175,14 +189,8 @@ def test_heavy_tails_with_a_bit_that_would_explain_an_outlier():
     assert_matches(fit.probabilities_, exact, 0.025)
 
 
-def logistic_marginal(y, offset):
-    intercept = 0.0
-    for _ in range(30):
-        fitted = expit(intercept + offset)
-        intercept += np.clip((y - fitted).sum() / (fitted * (1 - fitted)).sum(), -1, 1)
-    slabs = make_slabs((fitted * (1 - fitted)).sum(), 1.0, 16.0)
-    functions = expit, lambda eta: np.logaddexp(0, eta), lambda mean: mean * (1 - mean)
-    return laplace_marginal(y, offset, *functions, slabs, intercept)
+def logistic(y):
+    return lambda eta: (y * eta - np.logaddexp(0, eta), y - expit(eta), expit(eta) * expit(-eta))
 
 
 @pytest.mark.parametrize(("factor", "intercept"), [(False, 0.0), (True, 0.0), (False, -3.5)])
@@ -191,16 +199,94 @@ def test_two_classes(factor, intercept):
     offset = rng.normal(size=150) * factor
     eta = intercept + (0.8 - intercept / 5) * X["a"] + 4 * X["d"] + 1.2 * (X["g"] == "v") + offset
     y = 1.0 * (rng.random(150) < expit(eta.to_numpy()))
-    exact = enumerate_models(X, logistic_marginal(y, offset))
+    exact = enumerate_models(X, laplace_marginal(by_rows(logistic(y), offset=offset), 0.0))
     fit = CredibleSets(n_sweeps=3000).fit(X, y, offset=offset)
     assert_matches(fit.probabilities_, exact, 0.03)
 
 
-def test_another_loss_needs_no_new_sampler():
-    X, rng = eight_columns(80, 4)
-    y = 1.0 * rng.poisson(np.exp(0.35 * X["a"] + 0.9 * X["d"]))
-    slabs = make_slabs(y.sum(), 1 / (4 * y.mean()), 4 / y.mean())
-    marginal = laplace_marginal(y, 0, np.exp, np.exp, lambda mean: mean, slabs, np.log(y.mean()))
-    settings = Settings(False, 0.5, 4, Schedule(2000, 2000, 1.0, None))
-    posterior = sample_posterior(check_data(X, y, Poisson()), np.zeros(8, bool), settings, rng)
-    assert_matches(posterior.probabilities, enumerate_models(X, marginal), 0.03)
+def power_variance(y, power):
+    """Return the terms of the quasi-likelihood whose variance is the mean to a power."""
+
+    def terms(eta):
+        first, second = y * np.exp((1 - power) * eta), np.exp((2 - power) * eta)
+        value = first / (1 - power) - (eta if power == 2 else second / (2 - power))
+        return value, first - second, (power - 1) * first + (2 - power) * second
+
+    return terms
+
+
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial"])
+def test_overdispersed_counts(family):
+    X, rng = eight_columns(100, 4, factor=family == "poisson")
+    offset = rng.normal(size=100) / 3
+    y = rng.poisson(rng.gamma(2, np.exp(0.4 * X["a"] + X["d"] + 0.6 * (X["g"] == "v") + offset)))
+    fit = CredibleSets(family=family, n_sweeps=1500).fit(X, y, offset=offset)
+    assert 1 < (theta := fit.family_.theta) < 4
+
+    def terms(eta):
+        share = expit(eta - np.log(theta))
+        value = y * np.log(share) + theta * np.log1p(-share)
+        return value, y - (y + theta) * share, (y + theta) * share * (1 - share)
+
+    marginal = laplace_marginal(by_rows(terms, 1 / fit.dispersion_, offset), 0.0)
+    assert_matches(fit.probabilities_, enumerate_models(X, marginal), 0.035)
+
+
+@pytest.mark.parametrize(("family", "power"), [("gamma", 2), (Tweedie(power=1.3), 1.3)])
+def test_amounts(family, power):
+    X, rng = eight_columns(100, 5, factor=True)
+    mean = 50 * np.exp(0.3 * X["a"] + 0.7 * X["d"] + 0.5 * (X["g"] == "v")).to_numpy()
+    y = rng.gamma(3, mean / 3) if power == 2 else rng.gamma(2 * rng.poisson(mean / 15), 7.5)
+    fit = CredibleSets(family=family, n_sweeps=1500).fit(X, y)
+    likelihood = by_rows(power_variance(y, power), 1 / fit.dispersion_)
+    exact = enumerate_models(X, laplace_marginal(likelihood, np.log(y.mean())))
+    assert_matches(fit.probabilities_, exact, 0.035)
+
+
+def test_overdispersed_shares_of_uneven_trials():
+    X, rng = eight_columns(100, 6)
+    trials, mean = rng.integers(1, 60, 100), expit(0.3 * X["a"] + X["d"])
+    y = rng.binomial(trials, rng.beta(8 * mean, 8 * (1 - mean))) / trials
+    fit = CredibleSets(family="binomial", n_sweeps=1500).fit(X, y, sample_weight=trials)
+    correlation = (fit.dispersion_ - 1) / (trials.mean() - 1)
+    assert correlation == pytest.approx(1 / 9, rel=0.4)
+    likelihood = by_rows(logistic(y), trials / (1 + (trials - 1) * correlation))
+    assert_matches(
+        fit.probabilities_, enumerate_models(X, laplace_marginal(likelihood, 0.0)), 0.035
+    )
+
+
+def partial_likelihood(y, efron):
+    """Return Cox's likelihood, from a matrix of who is at risk at each event."""
+    time, start, stratum = (y[name].to_numpy() for name in ("time", "start", "stratum"))
+    events = np.flatnonzero(y["event"])
+    alike = stratum[events, None] == stratum
+    at_risk = 1.0 * (alike & (start < time[events, None]) & (time[events, None] <= time))
+    tied = alike & (time[events, None] == time) & y["event"].to_numpy()
+    turns = np.tril(tied[:, events], -1).sum(axis=1) / tied.sum(axis=1)
+    at_risk -= efron * turns[:, None] * tied
+
+    def likelihood(eta, Z):
+        sizes = np.exp(eta) @ at_risk.T
+        shares = at_risk * np.exp(eta)[:, None] / sizes[..., None]
+        means, expected = shares @ Z, shares.sum(axis=1)
+        hessian = Z.T * expected[:, None] @ Z - means.transpose(0, 2, 1) @ means
+        value = (eta[:, events] - np.log(sizes)).sum(axis=1)
+        return value, Z[events].sum(axis=0) - expected @ Z, hessian
+
+    likelihood.information = np.trace(likelihood(np.zeros((1, len(y))), np.eye(len(y)))[2][0])
+    return likelihood
+
+
+@pytest.mark.parametrize("ties", ["efron", "breslow"])
+def test_times_to_an_event(ties):
+    X, rng = eight_columns(70, 7, factor=ties == "efron")
+    stratum = (ties == "efron") * (X["f"] + rng.normal(size=70) > 0)
+    start = (ties == "efron") * rng.integers(0, 3, 70)
+    risk = 0.6 * X["a"] + 1.5 * X["d"] + 0.9 * (X["g"] == "v") + 2 * stratum
+    time = start + np.ceil(rng.exponential(15 * np.exp(-risk)))
+    y = pd.DataFrame({"start": start, "time": time, "event": rng.random(70) < 0.8})
+    y["stratum"] = stratum
+    exact = enumerate_models(X, laplace_marginal(partial_likelihood(y, ties == "efron"), None))
+    fit = CredibleSets(family=Cox(ties), n_sweeps=1500).fit(X, y)
+    assert_matches(fit.probabilities_, exact, 0.035)

@@ -395,9 +395,9 @@ def test_frames_are_matched_by_name_and_work_in_a_search():
     [
         ({"fdr": 0}, "fdr must be"),
         ({"fdr": "0.1"}, "fdr must be"),
-        ({"family": "poisson"}, "has not been shown"),
-        ({"family": sf.families.Gamma()}, "'auto', 'gaussian', 'binomial'"),
-        ({"family": "binomial"}, "two classes"),
+        ({"family": "poisson"}, "y is negative"),
+        ({"family": "normal"}, "family must be one of"),
+        ({"family": "binomial"}, "shares from 0 to 1"),
         ({"covariates": ["agee"]}, "covariates refers to 'agee'"),
         ({"covariates": np.zeros((500, 2))}, "Put their values in X"),
         ({"groups": [0, 1]}, "groups has 2 entries"),
@@ -420,7 +420,7 @@ def test_bad_data():
         (X, y[1:], "499 rows"),
         (X, X["ward"], "two classes"),
         (X, pd.Series(y)[::-1], "order|index"),
-        (X, pd.DataFrame({"time": y, "event": y > 0}), "times to an event"),
+        (X, pd.DataFrame({"time": y, "event": y > 0}), "'time' is negative"),
         (X.assign(town=pd.Categorical(np.arange(500) % 250)), y, "'town' has 250 levels"),
         (X[["age"]][:1], y[:1], "1 sample"),
     ]:

@@ -7,7 +7,7 @@ __all__ = ['MOST_LEVELS', 'NEGLIGIBLE', 'Candidates', 'covariate_basis', 'find_c
            'Regression']
 
 # %% ../../../../nbs/evidence/credible/candidates.ipynb #32e3d824
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -17,7 +17,6 @@ from scipy.linalg import solve_triangular
 from ...engine.compiled.jit import lean_kernel
 from ...engine.designs.base import Design
 from ...engine.designs.basis import positions_in, starts_of
-from ...engine.designs.packed import CountedDesign
 from ...engine.designs.sources import Source
 from ...engine.designs.twins import find_twins
 from ...inputs.data import Data
@@ -37,12 +36,15 @@ class Candidates:
         Candidate c has `columns[starts[c]:starts[c + 1]]`, which are those of its first twin.
     of_input : ndarray
         The candidate that stands for each input column, or -1.
+    n_tried : int
+        The number of input columns that share the prior mass, with any that were screened out.
     """
 
     columns: Ints
     scale: Floats
     starts: Ints
     of_input: Ints
+    n_tried: int
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -56,6 +58,11 @@ class Candidates:
     def sizes(self) -> Ints:
         """How many input columns each candidate stands for."""
         return np.bincount(self.of_input[self.of_input >= 0], minlength=len(self))
+
+    @cached_property
+    def mass(self) -> Floats:
+        """Each candidate's prior mass."""
+        return self.sizes / self.n_tried
 
     @cached_property
     def owners(self) -> Ints:
@@ -78,20 +85,35 @@ class Candidates:
             return chosen
         return positions_in(self.starts, chosen)
 
+    def among(self, kept: Ints) -> "Candidates":
+        """Return the candidates `kept`, which ascend, each with the mass that it has here."""
+        places, numbers = self.places(kept), np.full(len(self) + 1, -1)
+        numbers[kept] = np.arange(len(kept))
+        starts, of_input = starts_of(self.widths[kept]), numbers[self.of_input]
+        return Candidates(self.columns[places], self.scale[places], starts, of_input, self.n_tried)
+
 # %% ../../../../nbs/evidence/credible/candidates.ipynb #3f743aa6
 MOST_LEVELS = 200  # a factor's Bayes factor costs the cube of this, thousands of times a fit
 NEGLIGIBLE = 1e-10  # a share of variance that is left only by rounding
 
 
-def covariate_basis(design: Design, is_covariate: Flags) -> Floats:
-    """Return orthonormal rows that span the centred covariates."""
+def _spanning(rows: Floats, shares: Floats) -> Floats:
+    variances, axes = np.linalg.eigh(rows * shares @ rows.T)
+    spanning = variances > NEGLIGIBLE
+    return (axes[:, spanning] / np.sqrt(variances[spanning])).T @ rows
+
+
+def covariate_basis(design: Design, is_covariate: Flags, strata: Floats | None = None) -> Floats:
+    """Return orthonormal rows that span the centred covariates, after as many as span `strata`."""
     columns = np.flatnonzero(is_covariate & (design.scale > 0))
     n_bytes = 8 * len(columns) * max(len(columns), *design.shape)
     check_memory(n_bytes, f"The {len(columns)} covariates", "Merge rare levels, or give fewer.")
     rows = design.gather(columns) / design.scale[columns, None]
-    variances, axes = np.linalg.eigh(rows * design.weights @ rows.T)
-    spanning = variances > NEGLIGIBLE
-    return (axes[:, spanning] / np.sqrt(variances[spanning])).T @ rows
+    if strata is None or not len(strata):
+        return _spanning(rows, design.weights)
+    strata = _orthonormalized(strata, design.weights)
+    within = rows - rows * design.weights @ strata.T @ strata
+    return np.vstack([strata, _spanning(within, design.weights)])
 
 
 def _informative_columns(data: Data, design: Design, covariates: Floats) -> dict[int, list[int]]:
@@ -130,13 +152,13 @@ def find_candidates(data: Data, design: Design, covariates: Floats) -> Candidate
     widths = np.array([len(own) for own in blocks], np.int64)
     owners = np.repeat(np.arange(len(blocks)), widths)
     scale = np.sqrt(np.bincount(owners, design.scale[columns] ** 2))[owners]
-    return Candidates(columns, scale, starts_of(widths), of_input)
+    return Candidates(columns, scale, starts_of(widths), of_input, int(np.sum(of_input >= 0)))
 
 # %% ../../../../nbs/evidence/credible/candidates.ipynb #03c990c3
 def evidence_weights(data: Data, design: Design, candidates: Candidates) -> Floats:
     """Return how many observations each row is worth."""
     weights, columns = data.weights, candidates.columns
-    if not data.has_design:
+    if data.weighting.trials or not data.has_design:
         return weights
     squared = data.source.design(np.maximum(weights**2, 1e-300))
     spread = squared.scale**2 + (squared.mean - design.mean) ** 2
@@ -149,11 +171,21 @@ _ROWS_A_PASS = 16  # the most that the designs' fast products take
 
 @dataclass(frozen=True)
 class Predictors:
-    """X, its candidates, and `covariate_basis`."""
+    """X, its candidates, and `covariate_basis`, whose first `n_strata` rows span the strata."""
 
     source: Source
     candidates: Candidates
     covariates: Floats
+    n_strata: int = 0
+
+    def among(self, kept: Ints) -> "Predictors":
+        """Return the predictors of an X that has only the columns of the candidates `kept`."""
+        if len(kept) == len(self.candidates):
+            return self
+        candidates = self.candidates.among(kept)
+        columns, renumbered = np.unique(candidates.columns, return_inverse=True)
+        candidates = replace(candidates, columns=renumbered)
+        return replace(self, source=self.source.select(columns), candidates=candidates)
 
 
 class Regression:
@@ -202,7 +234,7 @@ class Regression:
 
     def gram_rows(self, places: Ints, out: Floats | None = None) -> Floats:
         """Return some rows of G."""
-        if not isinstance(self.design, CountedDesign):
+        if not self.design.counts_bits:
             return self.correlate(self.residuals(places), out)
         # Bits under equal weights are counted, which is several times as fast.
         columns, scale = self.candidates.columns, self.candidates.scale

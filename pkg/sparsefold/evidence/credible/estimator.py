@@ -21,14 +21,20 @@ from .chains import Schedule
 from .posterior import Settings, sample_posterior
 from .report import Posterior, draw_sets, group_probabilities, summarize
 from .sets import choose, runners_up
+from ...families.base import get_family
 from ...families.binomial import Binomial
+from ...families.cox import Cox
 from ...families.gaussian import Gaussian
+from ...families.poisson import Poisson
+from ...families.shares import are_shares
+from ...families.survival.times import is_survival
 from ...grouping.base import make_generator
 from ...inputs.encoding import Encoder, locate
 from ...inputs.family import Family
 from ...inputs.groups import Grouping, resolve_groups
 from ...inputs.tables import is_frame, take_columns
 from ...models.base import Estimator
+from ...models.theta import needs_estimate
 from ...support.arrays import ByRow, Flags, Seed, TableLike
 from ...support.drawing import get_axes
 from ...support.options import check_flag, check_number
@@ -38,28 +44,35 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # %% ../../../../nbs/evidence/credible/estimator.ipynb #efef5383
-_FAMILIES = {"gaussian": Gaussian, "binomial": Binomial}
+_ONE_RESPONSE = (
+    "CredibleSets needs one linear predictor a row, but {}. Analyse each response, or each class "
+    "against the rest, in turn; or use StabilitySelection."
+)
 
 
 def _resolve_family(family: object, y: ArrayLike | None) -> Family:
     """Return the family that is asked for, or for "auto" the one that suits `y`."""
     if isinstance(family, str) and family == "auto":
-        return _guess_family(y)
-    if isinstance(family, str) and family in _FAMILIES:
-        return _FAMILIES[family]()
-    if isinstance(family, Family) and type(family) in _FAMILIES.values():
-        return family
-    raise ValueError(
-        f"family must be one of 'auto', 'gaussian', 'binomial'; got {family!r}. The false "
-        "discovery rate of CredibleSets has not been shown for other families. Counts can be "
-        "analysed as numbers after a transformation such as log1p, or as two classes."
-    )
+        found = _guess_family(y)
+    else:
+        found = get_family(family)
+        found = (
+            get_family(found, classifies=False) if found.has_log_odds and are_shares(y) else found
+        )
+    values = np.asarray(y)
+    if found.several_outputs:
+        raise ValueError(_ONE_RESPONSE.format(f"family={family!r} has several"))
+    if found.classifies and (count := pd.Series(values.ravel()).nunique()) > 2:
+        raise ValueError(_ONE_RESPONSE.format(f"y has {count} distinct values, not two classes"))
+    if not found.couples_rows and values.ndim == 2 and values.shape[1] > 1:
+        raise ValueError(_ONE_RESPONSE.format(f"y has {values.shape[1]} columns"))
+    return Poisson() if needs_estimate(found) else found  # the pilot finds theta
 
 
 def _guess_family(y: ArrayLike | None) -> Family:
+    if is_survival(y):
+        return Cox()
     values = np.asarray(y)
-    if {"time", "event"} <= set(values.dtype.names or getattr(y, "columns", ())):
-        raise ValueError("y holds times to an event, which CredibleSets does not analyse.")
     if values.dtype.kind not in "biufOUS" or values.ndim == 0:
         return Gaussian()  # which says what is wrong
     labels = pd.Series(values.ravel()).dropna()
@@ -103,6 +116,11 @@ class _SetSelector(SelectorMixin, Estimator):
 
     _posterior: Posterior
     _always: Flags  # the input columns that are kept without being in a set
+    strata_column: Hashable
+
+    def _reserved(self) -> dict[str, Hashable]:
+        strata = {} if self.strata_column is None else {"strata_column": self.strata_column}
+        return super()._reserved() | strata
 
     def _store(self, posterior: Posterior, named: Flags, grouping: Grouping) -> None:
         """Keep the posterior. `named` flags the input columns that are covariates."""
@@ -110,7 +128,7 @@ class _SetSelector(SelectorMixin, Estimator):
         self._always = named | np.isin(np.arange(len(named)), [*encoder.reserved.values()])
         self.probabilities_ = np.where(named, 1.0, posterior.probabilities)
         self.group_probabilities_ = group_probabilities(posterior, grouping, named[encoder.source])
-        self.tail_probabilities_ = posterior.tails
+        self.family_, self.dispersion_, self.tail_probabilities_, _ = posterior.noise
         self.n_sweeps_ = posterior.draws.n_sweeps
         self.disagreement_ = posterior.draws.disagreement
 
@@ -176,8 +194,33 @@ class _SetSelector(SelectorMixin, Estimator):
         tags.target_tags.required = True
         return tags
 
+# %% ../../../../nbs/evidence/credible/estimator.ipynb #296cdcb8
+class _SetSampler(_SetSelector):
+    """The fit. A subclass stores the options."""
+
+    fdr: float
+    family: str | Family
+    covariates: Hashable | Iterable[Hashable]
+    groups: object
+    random_state: Seed
+
+    def fit(
+        self, X: TableLike, y: ArrayLike, sample_weight: ByRow = None, offset: ByRow = None
+    ) -> Self:
+        """Sample the posterior and choose the sets. Rows must be independent."""
+        fdr = check_number("fdr", self.fdr, 0, 1, ends="()")
+        settings, rng = _check_settings(cast(CredibleSets, self)), make_generator(self.random_state)
+        data = self._check_data(X, y, _resolve_family(self.family, y), sample_weight, offset)
+        named = _flag_covariates(self.covariates, data.encoder)
+        is_covariate = named[data.encoder.source]
+        grouping = resolve_groups(self.groups, data, ~is_covariate)
+        posterior = sample_posterior(data.weighted_rows(), is_covariate, settings, rng)
+        self._store(posterior, named, grouping)
+        self._choose(fdr)
+        return self
+
 # %% ../../../../nbs/evidence/credible/estimator.ipynb #a13a3e4c
-class CredibleSets(_SetSelector):
+class CredibleSets(_SetSampler):
     """Find disjoint sets of columns that maximize the sum of P / size, with mean(1 - P) <= `fdr`.
 
     P is the posterior probability that a set holds a column with an effect, under a spike and
@@ -187,8 +230,9 @@ class CredibleSets(_SetSelector):
     ----------
     fdr : float in (0, 1), default 0.1
         The share of the sets that may be expected to be false.
-    family : {"auto", "gaussian", "binomial"} or family, default "auto"
-        "auto" takes two labels as classes, and other numbers as Gaussian.
+    family : str or Family, default "auto"
+        Any with one linear predictor. "auto" takes two labels as classes, `time` and `event` as
+        Cox, and other numbers as Gaussian. Counts, amounts and shares may be overdispersed.
     covariates : column or list of columns, optional
         Names or positions of the columns that are in every model and in no set.
     groups : labels, dict or grouper, optional
@@ -201,10 +245,12 @@ class CredibleSets(_SetSelector):
         The number of chains, and the least and the most sweeps that each makes.
     tol : float, default 0.075
         The chains run on until no probability has a larger standard error.
-    offset_column : column, optional
-        The column of X that holds the offset.
+    offset_column, strata_column : column, optional
+        The columns of X that hold the offset, and the strata of a survival response.
     weight_type : {"auto", "counts", "sampling"}, default "auto"
         Whether `sample_weight` counts identical rows, or is a weight whose scale means nothing.
+    missing : {"raise", "impute"}, default "raise"
+        Whether to refuse gaps in X, or to give a number its mean and a factor one more level.
     n_jobs : int, optional
         The number of threads over chains. It does not change the result.
     random_state : int, default 0
@@ -221,7 +267,9 @@ class CredibleSets(_SetSelector):
     group_probabilities_ : Series
         By group, the probability that any of its columns has an effect.
     family_ : Family
-        The family that was used.
+        The family that was used. Counts get the negative binomial, with the theta that was found.
+    dispersion_ : float or None
+        For counts, amounts and shares, what the log likelihood was divided by.
     tail_probabilities_ : Series or None
         For a Gaussian fit, by degrees of freedom, the probability that the noise is that t.
     n_sweeps_, disagreement_ : int, float
@@ -242,6 +290,7 @@ class CredibleSets(_SetSelector):
         max_sweeps: int = 5000,
         tol: float = 0.075,
         offset_column: Hashable = None,
+        strata_column: Hashable = None,
         weight_type: str = "auto",
         missing: str = "raise",
         n_jobs: int | None = None,
@@ -258,23 +307,8 @@ class CredibleSets(_SetSelector):
         self.max_sweeps = max_sweeps
         self.tol = tol
         self.offset_column = offset_column
+        self.strata_column = strata_column
         self.weight_type = weight_type
         self.missing = missing
         self.n_jobs = n_jobs
         self.random_state = random_state
-
-    def fit(
-        self, X: TableLike, y: ArrayLike, sample_weight: ByRow = None, offset: ByRow = None
-    ) -> Self:
-        """Sample the posterior and choose the sets. Rows must be independent."""
-        fdr = check_number("fdr", self.fdr, 0, 1, ends="()")
-        settings, rng = _check_settings(self), make_generator(self.random_state)
-        data = self._check_data(X, y, _resolve_family(self.family, y), sample_weight, offset)
-        named = _flag_covariates(self.covariates, data.encoder)
-        is_covariate = named[data.encoder.source]
-        grouping = resolve_groups(self.groups, data, ~is_covariate)
-        posterior = sample_posterior(data.weighted_rows(), is_covariate, settings, rng)
-        self.family_ = data.family
-        self._store(posterior, named, grouping)
-        self._choose(fdr)
-        return self

@@ -22,14 +22,16 @@ from sparsefold.evidence.credible.candidates import (
     find_candidates,
 )
 from .chains import WARM_UP, Draws, Schedule, run_chains
-from .laplace import LaplaceChain
-from .report import Posterior
+from .dispersion import Likelihood
+from .pilot import Pilot, Target
+from .report import Noise, Posterior
 from .sampler import MOST_HELD
 from .sets import make_offers
-from .tails import DEGREES, GaussianChain, log_tail_prior, tied_share
+from .tails import DEGREES, log_tail_prior, tied_share
 from ...inputs.data import Data
 from ...inputs.weights import row_codes
 from ...models.checks import warn_if_separated
+from ...models.traits import has_dispersion, strata_indicators
 from ...support.arrays import Flags, Floats
 
 # %% ../../../../nbs/evidence/credible/posterior.ipynb #ab923930
@@ -37,12 +39,12 @@ _NOTABLE_COPIES = 0.1  # the share of the observations from which it is worth a 
 
 
 def _without_copies(data: Data) -> Data:
-    y = data.loss().target
-    if y is None or not data.weighting.counted or len(np.unique(y)) == data.weights.sum():
+    if not (has_dispersion(data) and data.weighting.counted):
         return data
-    _, firsts, patterns = np.unique(
-        row_codes(data.source.matrix()), return_index=True, return_inverse=True
-    )
+    y = data.y if data.offset is None else data.y - data.offset
+    if len(np.unique(y)) == data.weights.sum():
+        return data
+    _, firsts, patterns = np.unique(row_codes(data.source), return_index=True, return_inverse=True)
     n_copies = data.weights.sum() - len(firsts)
     if not (n_copies and np.ptp(y)) or (y != y[firsts][patterns]).any():
         return data
@@ -59,17 +61,7 @@ def _without_copies(data: Data) -> Data:
 _EXPLAINED = 1e-20  # what rounding leaves of the variance of a response that the covariates fit
 
 
-def _gaussian_chains(
-    predictors: Predictors,
-    regression: Regression,
-    y: Floats,
-    heavy_tails: bool,
-    rngs: list[np.random.Generator],
-) -> list[GaussianChain]:
-    """Return a chain for each generator, or none if nothing is left to explain."""
-    if regression.squares <= _EXPLAINED * regression.total:
-        return []
-    weights = regression.weights
+def _tail_prior(y: Floats, weights: Floats, heavy_tails: bool) -> Floats:
     log_prior = log_tail_prior(y, weights)
     if not heavy_tails:
         log_prior[1:] = -np.inf
@@ -77,16 +69,14 @@ def _gaussian_chains(
         warnings.warn(
             f"{tied_share(y, weights):.0%} of y has one value, so its noise is neither normal nor "
             "t, and rare columns may be reported for a few unusual rows. Analyse whether y has "
-            "that value, as two classes.",
+            "that value, as two classes; or set family='poisson' for counts, or 'tweedie' for "
+            "amounts with zeros.",
             stacklevel=4,
         )
-    return [
-        GaussianChain(predictors, y, weights, log_prior, rng, sceptical=number % 2 == 1)
-        for number, rng in enumerate(rngs)
-    ]
+    return log_prior
 
 
-def _tail_probabilities(chains: list[GaussianChain]) -> pd.Series:
+def _tail_probabilities(chains: list) -> pd.Series:
     drawn = [tail for chain in chains for tail in chain.tails[int(WARM_UP * len(chain.tails)) :]]
     counts = np.bincount(drawn or [0], minlength=len(DEGREES))
     return pd.Series(counts / counts.sum(), pd.Index(DEGREES, name="df"), name="probability")
@@ -117,7 +107,7 @@ def _check_enough_rows(data: Data, weights: Floats, n_covariates: int) -> None:
             f"{n_covariates} covariate column(s) and the noise."
         )
 
-# %% ../../../../nbs/evidence/credible/posterior.ipynb #a0c0a338
+# %% ../../../../nbs/evidence/credible/posterior.ipynb #45d23856
 class Settings(NamedTuple):
     """The checked options of a fit."""
 
@@ -127,31 +117,45 @@ class Settings(NamedTuple):
     schedule: Schedule
 
 
+def _pose(data: Data, is_covariate: Flags) -> tuple[Predictors, Floats, Flags]:
+    """Return the predictors, what each row is worth, and flags for the columns that vary."""
+    design = data.design()
+    strata = strata_indicators(data)
+    covariates = covariate_basis(design, is_covariate, strata)
+    candidates = find_candidates(data, design, covariates)
+    weights = evidence_weights(data, design, candidates)
+    _check_enough_rows(data, weights, len(covariates))
+    return Predictors(data.source, candidates, covariates, len(strata)), weights, design.scale > 0
+
+
 def sample_posterior(
     data: Data, is_covariate: Flags, settings: Settings, rng: np.random.Generator
 ) -> Posterior:
     """Return the posterior of data with positive weights. `is_covariate` flags encoded columns."""
     data = _without_copies(data)
-    design, loss = data.design(), data.loss()
-    covariates = covariate_basis(design, is_covariate)
-    candidates = find_candidates(data, design, covariates)
-    predictors = Predictors(data.source, candidates, covariates)
-    weights = evidence_weights(data, design, candidates)
-    _check_enough_rows(data, weights, len(covariates))
+    predictors, weights, occurring = _pose(data, is_covariate)
     warn_if_separated(data, is_covariate)
     rngs = [*map(np.random.default_rng, rng.integers(2**63, size=settings.n_chains))]
+    loss, y, unit, tail_prior = data.loss(), np.zeros(len(weights)), 1.0, None
     if isinstance(loss, SquaredError):
         y, _, unit = loss.standardized()
-        regression = Regression(predictors, weights, y)
-        exact = _gaussian_chains(predictors, regression, y, settings.heavy_tails, rngs)
-        exact, draws = run_chains(exact, candidates, settings.schedule)
-        tails = _tail_probabilities(exact)
-    else:
-        regression = Regression(predictors, weights, np.zeros(len(weights)))
-        chains = [LaplaceChain(predictors, loss, weights, one) for one in rngs]
-        _, draws = run_chains(chains, candidates, settings.schedule)
-        unit, tails = 1.0, None
+        loss = SquaredError(y, loss.weights)
+    plain = Regression(predictors, weights, y)
+    if loss.target is not None and plain.squares <= _EXPLAINED * plain.total:
+        rngs = []
+    elif loss.target is not None:
+        tail_prior = _tail_prior(y, weights, settings.heavy_tails)
+    every = np.arange(len(predictors.candidates))
+    target = Target(predictors, Likelihood(data.family, loss, weights), tail_prior, every)
+    target = Pilot(data, target, plain).run(rng) if rngs else target
+    candidates = predictors.candidates.among(target.kept)
+    chains = [target.chain(one, number) for number, one in enumerate(rngs)]
+    chains, draws = run_chains(chains, candidates, settings.schedule)
     _warn_if_doubtful(draws, settings.schedule.tol)
-    offers = make_offers(draws, regression, settings.min_correlation)
+    if target.predictors is not predictors:
+        plain = Regression(target.predictors, weights, y)
+    offers = make_offers(draws, plain, settings.min_correlation)
+    tails = None if loss.target is None else _tail_probabilities(chains)
+    noise = Noise(target.likelihood.family, target.likelihood.dispersion, tails, unit)
     event = None if data.classes is None else data.classes.tolist()[1]
-    return Posterior(data.encoder, candidates, draws, offers, design.scale > 0, unit, event, tails)
+    return Posterior(data.encoder, candidates, draws, offers, occurring, noise, event)

@@ -13,7 +13,7 @@ from scipy.special import gammaln
 
 from .candidates import Predictors, Regression
 from .model import SIZE_RATIO, make_slabs
-from .sampler import MOST_HELD, Position, Sampler, Sweeps
+from .sampler import MOST_HELD, LocalFit, Position, Sampler, Sweeps
 from .walk import EMPTY
 from ...support.arrays import Floats, Ints
 
@@ -74,8 +74,8 @@ class _Jumps:
     def __init__(self, plain: Regression, weights: Floats, tail: int, slab: float) -> None:
         self.plain, self.weights, self.slab = plain, weights, slab
         self.spread, self.power = _SPREADS[tail - 1], _POWERS[tail - 1]
-        self.n_single, sizes = plain.candidates.n_single, plain.candidates.sizes
-        self.mass = sizes[: self.n_single] / sizes.sum()
+        self.n_single = plain.candidates.n_single
+        self.mass = plain.candidates.mass[: self.n_single]
         self.lengths = np.sqrt(np.maximum(plain.blocks[: self.n_single], 1e-300))
 
     def attempt(self, fit: _Fit, rng: np.random.Generator) -> _Fit:
@@ -149,11 +149,13 @@ class GaussianChain:
         log_prior: Floats,
         rng: np.random.Generator,
         sceptical: bool,
+        n_slots: int,
     ) -> None:
         self.predictors, self.y, self.weights = predictors, y, weights
         self.log_prior, self.rng = log_prior, rng
         self.slabs = make_slabs(weights.sum())
-        self.position = Position.empty(level=int(rng.integers(4)))
+        self.position = Position.empty(int(rng.integers(4)), n_slots)
+        self.last = Sweeps.none()  # the latest draw
         self.precisions: Floats | None = None  # while the noise is normal
         if np.isfinite(log_prior[_FIRST_TAIL]):
             distances = np.abs(y - np.median(y))
@@ -174,21 +176,32 @@ class GaussianChain:
         parts = []
         for done in range(0, n_sweeps, _SWEEPS_A_STRETCH):
             parts.append(sampler.sweep(min(_SWEEPS_A_STRETCH, n_sweeps - done), freedom, self.rng))
-            self._draw_tails(sampler, plain, parts[-1])
+            self.last = parts[-1].last()
+            self._draw_tails(sampler, plain)
             sampler.renew(self._regression(plain))
             if len(self.tails) <= _FREE_STRETCHES:
                 sampler.raise_slab()
         self.position = sampler.position
         return Sweeps.join(parts)
 
+    def local_fit(self) -> LocalFit:
+        """Return the latest draw."""
+        (_, places, coefs), (_, level, noise) = self.last, self.position
+        plain = Regression(self.predictors, self.weights, self.y)
+        weights = self.weights if self.precisions is None else self.precisions
+        residuals = self.y - coefs @ plain.residuals(places)
+        return LocalFit(
+            weights / noise, residuals, places, coefs, self.slabs.variances[level] * noise
+        )
+
     def _regression(self, plain: Regression) -> Regression:
         if self.precisions is None:
             return plain
         return Regression(self.predictors, self.precisions, self.y)
 
-    def _draw_tails(self, sampler: Sampler, plain: Regression, draws: Sweeps) -> None:
+    def _draw_tails(self, sampler: Sampler, plain: Regression) -> None:
         position, rng = sampler.position, self.rng
-        fit = self._last_fit(sampler, draws)
+        fit = self._last_fit(sampler)
         log_posterior = self.log_prior + log_likelihoods(fit.errors**2, self.weights)
         tail = int(np.argmax(log_posterior + rng.gumbel(size=len(DEGREES))))
         self.tails.append(tail)
@@ -200,10 +213,9 @@ class GaussianChain:
             sampler.go_to(position._replace(slots=fit.slots))
             self.precisions = draw_precisions(tail, fit.errors**2, self.weights, rng)
 
-    def _last_fit(self, sampler: Sampler, draws: Sweeps) -> _Fit:
+    def _last_fit(self, sampler: Sampler) -> _Fit:
         regression, (slots, _, noise) = sampler.regression, sampler.position
-        last = slice(len(draws.places) - draws.sizes[-1], None)
-        places, coefs = draws.places[last], draws.coefs[last] / np.sqrt(noise)
+        places, coefs = self.last.places, self.last.coefs / np.sqrt(noise)
         errors = regression.target / np.sqrt(noise) - coefs @ regression.residuals(places)
         # The intercept and the covariates were integrated out, and must be drawn too.
         fixed = self.rng.standard_normal(len(regression.basis) + 1) / np.sqrt(regression.total)
