@@ -126,7 +126,10 @@ def test_workers_and_a_folder_change_nothing(tmp_path):
         ({"selectors": {"m": sf.SparseClassifier()}}, "family='binomial'"),
         ({"n_signals": 11}, "10 distinct"),
         ({"strength": 1}, "strength"),
-        ({"family": "gamma"}, "family must be one of"),
+        ({"family": "multinomial"}, "family must be one of"),
+        ({"family": "poisson", "dispersion": 2}, "NegativeBinomial"),
+        ({"family": "gamma", "n_trials": 5}, "n_trials is for"),
+        ({"family": "binomial", "n_trials": 5, "dispersion": 5}, "dispersion"),
         ({"family": "poisson", "noise_df": 3}, "noise_df is for"),
         ({"family": "binomial", "mean": 1}, "mean"),
         ({"covariates": "age"}, "not a column"),
@@ -135,3 +138,40 @@ def test_workers_and_a_folder_change_nothing(tmp_path):
 def test_bad_input(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         sf.simulate_selection(**{"selectors": {"m": Always([])}, "X": X, **options})
+
+
+@pytest.mark.parametrize(
+    ("family", "options", "variance"),
+    [
+        ("negative_binomial", {}, 3 + 9 / 2),
+        (sf.families.NegativeBinomial(theta=0.5), {"mean": 2}, 2 + 4 / 0.5),
+        ("gamma", {"mean": 10}, 50),
+        (sf.families.Tweedie(power=1.2), {"mean": 4, "dispersion": 3}, 3 * 4**1.2),
+        ("binomial", {"mean": 0.2, "n_trials": 20, "dispersion": 4}, 4 * 0.16 / 20),
+    ],
+)
+def test_a_response_has_the_mean_and_variance_that_are_asked_for(family, options, variance):
+    rng = np.random.default_rng(0)
+    response, signal = check_response(family, **options), rng.normal(size=100_000)
+    assert response.draw(rng, signal, 0).var() == pytest.approx(variance, rel=0.05)
+    assert response.draw(rng, signal, 0.5).mean() == pytest.approx(response.mean, rel=0.03)
+
+
+def test_planted_times_have_proportional_hazards():
+    rng = np.random.default_rng(0)
+    signal = rng.normal(size=5000)
+    y = check_response("cox", mean=0.4).draw(rng, signal, 0.5)
+    assert y["event"].mean() == pytest.approx(0.4, abs=0.001)
+    slope = sf.SparseCox(alpha=0.0).fit(signal[:, None], y).coef_.item()
+    assert slope == pytest.approx(np.pi / np.sqrt(6), abs=0.08)
+
+
+@pytest.mark.parametrize("family", ["negative_binomial", "gamma", "tweedie", "binomial", "cox"])
+def test_signals_are_found_in_every_family(family):
+    X = np.random.default_rng(0).normal(size=(300, 10))
+    options = {"n_trials": 30, "dispersion": 3} if family == "binomial" else {}
+    selectors = {"sets": sf.CredibleSets(family=family)}
+    table = sf.simulate_selection(
+        selectors, X, family=family, n_signals=2, n_replicates=1, **options
+    )
+    assert table.loc["sets", ["fdr", "power", "null_rate"]].tolist() == [0, 1, 0]

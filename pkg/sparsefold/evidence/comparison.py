@@ -8,7 +8,7 @@ __all__ = ['compare']
 # %% ../../../nbs/evidence/comparison.ipynb #c218b0d1
 import warnings
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from time import perf_counter
 from typing import NamedTuple
@@ -23,24 +23,27 @@ from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.validation import _num_samples
 
-from .metrics import Metric, Scorings, choose_metrics, family_of
+from .metrics import Metric, Scorings, choose_metrics
+from sparsefold.evidence.outer_folds import (
+    check_response,
+    data_to_split,
+    declare_weight_type,
+    declared_weight_type,
+)
 from sparsefold.evidence.wrappers import (
     WithOffset,
     fit_by_row,
     innermost,
-    parts,
     peeled,
     requesting,
     searches_without_offset,
     takes,
     with_declared_levels,
 )
-from ..families.binomial import Binomial
-from ..families.gaussian import Gaussian
-from ..inputs.data import Data, check_data
-from ..inputs.rows import check_length, check_vector, check_weights
+from ..inputs.data import Data
+from ..inputs.genotypes import Genotypes
+from ..inputs.rows import check_weights
 from ..inputs.tables import as_frame, check_aligned
-from ..models.base import Estimator
 from ..support.arrays import ByRow, Floats, Ints, Seed, TableLike
 from ..support.parallel import parallel_map
 from ..support.text import as_typed
@@ -74,63 +77,6 @@ def _tabulate(metrics: list[Metric], scores: Floats, weights: Floats) -> pd.Data
             )
     return table
 
-# %% ../../../nbs/evidence/comparison.ipynb #8ed1f2fc
-def _row_numbers(table: TableLike) -> Ints:
-    """Number the distinct rows of a table of any content."""
-    if sparse.issparse(table):
-        table = table @ np.random.default_rng(0).random(table.shape[1])
-    if (frame := as_frame(table)) is None:
-        frame = pd.DataFrame(np.reshape(table, (len(table), -1)))
-    return pd.factorize(pd.util.hash_pandas_object(frame, index=False))[0]
-
-
-def _check_response(y: TableLike, n_rows: int, classify: bool) -> TableLike:
-    """Return `y` as an array, unless it is a frame of several outcomes, whose names may matter."""
-    if y is None:
-        raise ValueError("compare needs y, but it is None.")
-    values = y.toarray() if sparse.issparse(y) else np.atleast_1d(y)
-    if check_length("y", values, n_rows).size == n_rows:
-        values = values.ravel() if classify else check_vector("y", values)
-    if pd.isna(values).any():
-        raise ValueError(
-            f"y has a missing (NaN) value in row {np.argwhere(pd.isna(values))[0, 0]}."
-        )
-    return y if values.ndim == 2 and isinstance(y, pd.DataFrame) else values
-
-
-def _data_to_split(
-    models: list[BaseEstimator], X: TableLike, y: TableLike, weight_type: str, by_row: dict
-) -> Data:
-    patterns = _row_numbers(X) if "sample_weight" in by_row else np.zeros(len(y))
-    data = check_data(
-        patterns[:, None], _row_numbers(y), Gaussian(), weight_type=weight_type, **by_row
-    )
-    if is_classifier(models[0]):
-        if y.ndim == 1:
-            classes, codes = np.unique(y, return_inverse=True)
-            return replace(data, y=codes.astype(float), classes=classes, family=Binomial())
-        codes = np.column_stack([pd.factorize(column, sort=True)[0] for column in np.asarray(y).T])
-        return replace(data, y=codes.astype(float), family=Binomial())
-    if y.ndim == 2:
-        return data
-    family = max(map(family_of, models), key=lambda family: family.strata(y).size)
-    return replace(data, y=family.encode(y)[0], family=family)
-
-# %% ../../../nbs/evidence/comparison.ipynb #55624b6d
-def _declared_weight_type(models: list[BaseEstimator]) -> str:
-    declared = {part.weight_type for part in parts(models) if isinstance(part, Estimator)} - {
-        "auto"
-    }
-    return declared.pop() if len(declared) == 1 else "auto"
-
-
-def _declare_weight_type(models: list[BaseEstimator], data: Data) -> None:
-    if data.weighting.counted and not data.weighting.divisible:
-        return  # the counts of a resample, whose copies of a row must stay together
-    for part in parts(models):
-        if isinstance(part, Estimator) and part.weight_type == "auto":
-            part.weight_type = data.weight_type
-
 # %% ../../../nbs/evidence/comparison.ipynb #b67b8c8b
 class _Entrant(NamedTuple):
     name: Hashable
@@ -152,7 +98,7 @@ class _Contest:
 
     y: TableLike
     by_row: dict[str, np.ndarray]
-    divides_counts: bool
+    data: Data
     metrics: list[Metric]
 
     def run(self, task: tuple[Fold, _Entrant]) -> list[float]:
@@ -160,27 +106,45 @@ class _Contest:
         fold, (name, estimator, X) = task
         try:
             start = perf_counter()
-            model = fit_by_row(clone(estimator), *self._take(X, fold.train, fold.train_weights))
+            y, by_row = self._take(fold.train, fold.train_weights)
+            model = fit_by_row(clone(estimator), _safe_indexing(X, fold.train), y, by_row)
             seconds = perf_counter() - start
-            scores = self._score(model, *self._take(X, fold.test, fold.test_weights))
+            scores = self._score(model, X, fold)
         except Exception as failure:
             failure.add_note(f"This arose in estimator {name!r}, on outer fold {fold.number}.")
             raise
         return [_size(innermost(model)), seconds, *scores]
 
-    def _take(self, X: TableLike, rows: Ints, counts: Floats) -> tuple[TableLike, TableLike, dict]:
+    def _take(self, rows: Ints, counts: Floats) -> tuple[TableLike, dict]:
         by_row = {role: values[rows] for role, values in self.by_row.items()}
-        if self.divides_counts:
+        if self.data.weighting.divisible:
             by_row["sample_weight"] = counts
-        return _safe_indexing(X, rows), _safe_indexing(self.y, rows), by_row
+        return _safe_indexing(self.y, rows), by_row
 
-    def _score(self, model: BaseEstimator, X: TableLike, y: TableLike, by_row: dict) -> list[float]:
-        if "offset" in by_row:
-            model, X = peeled(model, X)
-            model = WithOffset(model, by_row["offset"])
+    def _predictor(
+        self, model: BaseEstimator, X: TableLike, rows: Ints
+    ) -> tuple[BaseEstimator, TableLike]:
+        """Return a model that predicts `rows` with their offset, and what it needs of X."""
+        X = _safe_indexing(X, rows)
+        if "offset" not in self.by_row:
+            return model, X
+        model, X = peeled(model, X)
+        return WithOffset(model, self.by_row["offset"][rows]), X
+
+    def _score(self, model: BaseEstimator, X: TableLike, fold: Fold) -> list[float]:
+        if any(metric.of_risks for metric in self.metrics):
+            predictor, both = self._predictor(model, X, np.r_[fold.train, fold.test])
+            risks = np.asarray(predictor.predict(both), float)
+        y, by_row = self._take(fold.test, fold.test_weights)
         weights = {role: by_row[role] for role in by_row.keys() & {"sample_weight"}}
+        held_out = *self._predictor(model, X, fold.test), y
         with warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning):
-            return [score_rows(metric.scorer, model, X, y, **weights) for metric in self.metrics]
+            return [
+                metric.scorer(self.data, fold, risks)
+                if metric.of_risks
+                else score_rows(metric.scorer, *held_out, **weights)
+                for metric in self.metrics
+            ]
 
 # %% ../../../nbs/evidence/comparison.ipynb #1b23d083
 _DWARFS = 10  # times the median over folds
@@ -189,6 +153,7 @@ _RANGES_AWAY = 2
 
 def _warn_of_wild_value(X: TableLike, folds: list[Fold], errors: Floats) -> None:
     dwarfing = np.flatnonzero((errors > _DWARFS * np.median(errors, axis=0)).any(axis=1))
+    X = X.covariates if isinstance(X, Genotypes) else X
     if sparse.issparse(X) or np.ndim(X) != 2 or not len(dwarfing):
         return
     frame = as_frame(X)
@@ -244,7 +209,7 @@ def compare(
     Parameters
     ----------
     estimators : dict
-        Any scikit-learn regressors, or any classifiers, by name; also pipelines and searches.
+        Regressors, classifiers or survival models, by name; also pipelines and searches.
     X, y
         The data, in any form that the estimators accept.
     cv : int, splitter or list of splits
@@ -252,7 +217,8 @@ def compare(
     cv_groups : array of shape (n,), optional
         Labels of rows that must share a fold, also in each model or splitter that takes them.
     scoring : str, callable, or a list or dict of them, optional
-        scikit-learn scores. None, alone or among them, is the mean deviance.
+        scikit-learn scores, or "concordance". None, alone or among them, is the mean deviance.
+        By default Cox models get that of the partial likelihood, and the concordance too.
     sample_weight, offset : array of shape (n,), optional
         Used both to fit and to judge. Every estimator must accept them.
     weight_type : {"auto", "counts", "sampling"}, default "auto"
@@ -278,20 +244,20 @@ def compare(
     models = [_check_estimator(name, estimator, given) for name, estimator in estimators.items()]
     if len(set(map(is_classifier, models))) > 1:
         raise TypeError("estimators mixes classifiers and regressors, whose errors do not compare.")
-    metrics = choose_metrics(models, scoring)
 
     check_aligned(X, y=y, **given)
     (X,) = indexable(X)
-    y = _check_response(y, _num_samples(X), is_classifier(models[0]))
-    weight_type = _declared_weight_type(models) if weight_type == "auto" else weight_type
-    data = _data_to_split(models, X, y, weight_type, given)
-    _declare_weight_type(models, data)
+    y = check_response(models, y, _num_samples(X))
+    weight_type = declared_weight_type(models) if weight_type == "auto" else weight_type
+    data = data_to_split(models, X, y, weight_type, given)
+    metrics = choose_metrics(models, scoring, data)
+    declare_weight_type(models, data)
     folds = make_folds(cv, data, random_state)
 
     weights = check_weights(sample_weight, data.shape[0])  # on the user's scale, unlike data's
     checked = {"sample_weight": weights, "offset": data.offset, "cv_groups": data.cv_groups}
     by_row = {role: np.asarray(checked[role]) for role in given}
-    contest = _Contest(y, by_row, data.weighting.divisible, metrics)
+    contest = _Contest(y, by_row, data, metrics)
     named = zip(estimators, models, strict=True)
     entrants = [_Entrant(name, model, with_declared_levels(X, model)) for name, model in named]
     tasks = list(product(folds, entrants))

@@ -15,7 +15,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from ..engine.designs.base import Design
-from ..engine.designs.sources import as_source
+from ..engine.designs.mixed import side_by_side
 from ..engine.designs.twins import find_twins
 from ..grouping.correlation import CorrelationGroups
 from ..inputs.data import Data
@@ -33,7 +33,7 @@ def near_copies(data: Data, eligible: Flags) -> Ints:
     grouper = CorrelationGroups(threshold=NEAR_COPY, max_chain=2)
     n_runs = -(-len(columns) // _MOST_COMPARED)
     for run in np.array_split(columns, n_runs) if len(columns) > 1 else []:
-        found = grouper.fit(data.source.matrix(run), sample_weight=data.weights).labels_
+        found = grouper.fit(data.source.select(run), sample_weight=data.weights).labels_
         labels[run] = run[np.unique(found, return_index=True)[1]][found]
     return labels
 
@@ -91,11 +91,9 @@ def _with_decoys(data: Data, columns: Ints, n_decoys: int, rng: np.random.Genera
         if counts.sum() > _MOST_WRITTEN_OUT:
             counts = np.maximum(rng.binomial(counts, _MOST_WRITTEN_OUT / counts.sum()), 1)
         data = data.take(np.arange(len(counts)).repeat(counts), np.ones(counts.sum()))
-    X = data.source.matrix()
-    originals = X[:, columns]
-    blocks = [X, *(originals[_shuffled_rows(data, rng)] for _ in range(n_decoys))]
-    joined = sparse.hstack(blocks, format="csc") if sparse.issparse(X) else np.hstack(blocks)
-    return replace(data, source=as_source(joined))
+    originals = data.source.select(columns)
+    decoys = [originals.take(_shuffled_rows(data, rng)) for _ in range(n_decoys)]
+    return replace(data, source=side_by_side([data.source, *decoys]))
 
 # %% ../../../nbs/evidence/half_samples.ipynb #4a259536
 _DIGITS = 8  # twins' projections agree to these, whatever the order of summation
@@ -143,6 +141,15 @@ class Chosen(NamedTuple):
     leads: Ints
 
 
+class _Offer(NamedTuple):
+    """A half with any decoys, and each column's candidate, group and original."""
+
+    data: Data
+    candidates: Ints
+    groups: Ints
+    originals: Ints
+
+
 class Chooser:
     """Select a share of the candidates on some of the rows of `data`, by a model's `ranking`.
 
@@ -175,10 +182,9 @@ class Chooser:
         self.n_candidates = int(self.candidates.max()) + 1
         self._order = _canonical_order(design, groups)
         self._groups = pd.factorize(groups[self._order])[0]
-        self._data = replace(data, source=as_source(data.source.matrix(self._order)))
+        self._data = replace(data, source=data.source.select(self._order))
 
-    def _offer(self, share: float, half: Half) -> tuple[Data, Ints, Ints, Floats]:
-        """Return the half with any decoys, and its columns' candidates, groups and factors."""
+    def _offer(self, share: float, half: Half) -> _Offer:
         data, candidates = self._data.take(half.rows, half.weights), self.candidates[self._order]
         p, copied = len(candidates), np.flatnonzero(candidates >= 0)
         if n_decoys := count_copies(share, self.n_candidates) - 1:
@@ -186,20 +192,16 @@ class Chooser:
         original = np.r_[np.arange(p), np.tile(copied, n_decoys)]
         shift = p * np.arange(n_decoys + 1).repeat([p] + [len(copied)] * n_decoys)
         groups = pd.factorize(self._groups[original] + shift)[0]
-        return (
-            data,
-            candidates[original] + shift,
-            groups,
-            self.ranking.factors[self._order][original],
-        )
+        return _Offer(data, candidates[original] + shift, groups, self._order[original])
 
     def choose(self, share: float, half: Half) -> Chosen:
         """Return what is selected on `half`."""
-        data, candidates, groups, factors = self._offer(share, half)
-        labels = label_in_half(data.design(), candidates)
-        count = count_allowed(share, labels.max() + 1)
-        leads = np.empty(0, np.int64)
-        for columns, effects in self.ranking.fits(data, groups, factors, count) if count else []:
+        data, candidates, groups, originals = self._offer(share, half)
+        labels, ranking = label_in_half(data.design(), candidates), self.ranking
+        count, leads = count_allowed(share, labels.max() + 1), np.empty(0, np.int64)
+        by_column = {name: values[originals] for name, values in ranking.by_column.items()}
+        paths = ranking.fits(data, groups, ranking.factors[originals], count, **by_column)
+        for columns, effects in paths if count else []:
             if len(leads := _in_order_of_entry(columns, effects, labels)[:count]) == count:
                 break
         leads = _still_in(leads, columns, effects, labels) if len(leads) else leads

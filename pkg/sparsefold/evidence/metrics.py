@@ -9,18 +9,28 @@ __all__ = ['Scorings', 'family_of', 'Metric', 'choose_metrics']
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import TweedieRegressor
 from sklearn.metrics import make_scorer, mean_squared_error, zero_one_loss
 
 from .wrappers import innermost, peeled
 from ..families.base import ExponentialFamily, get_family
+from ..families.gamma import Gamma
 from ..families.gaussian import Gaussian
+from ..families.multi_gaussian import MultiGaussian, read_responses
+from ..families.poisson import Poisson
+from ..families.survival.concordance import concordance
+from ..families.survival.times import decode_times
+from ..families.tweedie import Tweedie
+from ..inputs.data import Data
 from ..inputs.family import Family
+from ..models.base import Model
 from ..support.arrays import Floats, TableLike
+from ..tuning.folds import Fold
 from ..tuning.held_out import Scoring, check_scoring
 
 # %% ../../../nbs/evidence/metrics.ipynb #bfb5ef3e
@@ -50,6 +60,10 @@ def family_of(estimator: BaseEstimator) -> Family:
     model = innermost(estimator)
     if hasattr(model, "get_family"):
         return model.get_family()
+    if isinstance(model, TweedieRegressor):
+        limits = {1: Poisson(), 2: Gamma()}
+        between = Tweedie(power=model.power) if 1 < model.power < 2 else Gaussian()
+        return limits.get(model.power, between)
     name = type(model).__name__.removesuffix("Regressor").lower()
     for sign in name, getattr(model, "loss", None), getattr(model, "criterion", None):
         with suppress(ValueError):
@@ -63,16 +77,52 @@ def _deviance(
     weights = np.ones(len(y)) if sample_weight is None else sample_weight
     return family.held_out_error(y, weights, family.link(mean)[:, None])[0]
 
+
+def _standardized_error(
+    family: MultiGaussian, y: TableLike, mean: Floats, sample_weight: Floats | None = None
+) -> float:
+    weights = np.ones(len(mean)) if sample_weight is None else sample_weight
+    _, values = read_responses(y, gaps=True)
+    return family.held_out_error(values, weights, np.asarray(mean)[..., None])[0] / values.shape[1]
+
+
+def _common_family(estimators: Sequence[BaseEstimator]) -> Family:
+    """Return the family whose deviance judges these regressors; the Gaussian if they differ."""
+    families = [family_of(e) for e in estimators if not isinstance(innermost(e), DummyRegressor)]
+    if len(set(map(repr, families))) == 1 and getattr(families[0], "theta", None) != "auto":
+        return families[0]
+    are_counts = families and all(isinstance(family, Poisson) for family in families)
+    return Poisson() if are_counts else Gaussian()
+
+# %% ../../../nbs/evidence/metrics.ipynb #8da7f402
+def _partial_deviance(data: Data, fold: Fold, risks: Floats) -> float:
+    """Return minus the deviance that the held-out rows add, per unit of their weight."""
+    rows, weights = np.r_[fold.train, fold.test], np.r_[fold.train_weights, fold.test_weights]
+    totals = [
+        weights[own].sum() * data.family.bind(data.y[rows[own]], weights[own]).value(risks[own])
+        for own in (slice(None), slice(len(fold.train)))
+    ]
+    return -2 * (totals[0] - totals[1]) / fold.test_weights.sum()
+
+
+def _concordance(data: Data, fold: Fold, risks: Floats) -> float:
+    return concordance(decode_times(data.y[fold.test]), risks[len(fold.train) :], fold.test_weights)
+
 # %% ../../../nbs/evidence/metrics.ipynb #95c3c0f3
 Scorings: TypeAlias = Scoring | Sequence[Scoring] | Mapping[str, Scoring]
 
 
 class Metric(NamedTuple):
-    """A named scorer. `is_loss` is None for a function that does not say which way it points."""
+    """A named scorer. `is_loss` is None for a function that does not say which way it points.
+
+    A scorer `of_risks` takes the checked data, a fold, and the predictions for its training rows
+    and then its held-out ones. Any other is called as in scikit-learn.
+    """
 
     name: str
     scorer: Callable[..., float]
     is_loss: bool | None
+    of_risks: bool = False
 
     def read(self, scores: Floats) -> tuple[Floats, Floats, str]:
         """Return the scores with their natural sign, their errors, and the name of those."""
@@ -89,21 +139,43 @@ def _negated(error: Callable[..., float], *arguments: object, **weights: Floats)
     return -error(*arguments, **weights)
 
 
-def _default_metric(estimators: Sequence[BaseEstimator]) -> Metric:
+_PARTIAL_DEVIANCE = Metric("partial likelihood deviance", _partial_deviance, True, of_risks=True)
+_CONCORDANCE = Metric("concordance", _concordance, False, of_risks=True)
+
+
+def _default_metric(estimators: Sequence[BaseEstimator], data: Data) -> Metric:
     as_scorer = partial(make_scorer, greater_is_better=False)
+    ours = [isinstance(innermost(estimator), Model) for estimator in estimators]
+    if data.family.couples_rows:
+        return _PARTIAL_DEVIANCE if all(ours) else _CONCORDANCE
     if is_classifier(estimators[0]):
         if all(hasattr(estimator, "predict_proba") for estimator in estimators):
             return Metric("mean deviance", partial(_negated, _class_deviance), True)
         return Metric("share misclassified", as_scorer(zero_one_loss), True)
-    families = [family_of(e) for e in estimators if not isinstance(innermost(e), DummyRegressor)]
-    if len(set(map(repr, families))) != 1 or isinstance(family := families[0], Gaussian):
+    if isinstance(data.family, MultiGaussian):
+        error = partial(_standardized_error, data.family)
+        return Metric("standardized mean squared error", as_scorer(error), True)
+    if isinstance(family := _common_family(estimators), Gaussian) or data.y.ndim > 1:
         return Metric("mean squared error", as_scorer(mean_squared_error), True)
-    name = f"mean {type(family).__name__} deviance"
-    return Metric(name, as_scorer(partial(_deviance, family)), True)
+    name = "binomial" if family.has_log_odds else type(family).__name__
+    return Metric(f"mean {name} deviance", as_scorer(partial(_deviance, family)), True)
 
 
-def choose_metrics(estimators: Sequence[BaseEstimator], scoring: Scorings) -> list[Metric]:
-    """Return the metrics that `scoring` names; None stands for the default error."""
+def _named_metric(name: str, scoring: Scoring, family: Family) -> Metric:
+    scorer = cast(Callable[..., float], check_scoring(scoring, family))
+    if scoring == "concordance":
+        return _CONCORDANCE._replace(name=name)
+    is_loss = scorer._sign < 0 if hasattr(scorer, "_sign") else None
+    return Metric(name.removeprefix("neg_"), scorer, is_loss)
+
+
+def choose_metrics(
+    estimators: Sequence[BaseEstimator], scoring: Scorings, data: Data
+) -> list[Metric]:
+    """Return the metrics that `scoring` names for these data; None stands for the default error."""
+    default = _default_metric(estimators, data)
+    if scoring is None and default is _PARTIAL_DEVIANCE:
+        return [default, _CONCORDANCE]
     if isinstance(scoring, Mapping):
         given = list(scoring.items())
     else:
@@ -111,12 +183,10 @@ def choose_metrics(estimators: Sequence[BaseEstimator], scoring: Scorings) -> li
         given = [(one if isinstance(one, str) else "score", one) for one in listed]
     metrics = []
     for name, one in given:
-        if (scorer := check_scoring(one)) is None:
-            default = _default_metric(estimators)
+        if one is None:
             metrics.append(default if name == "score" else default._replace(name=name))
         else:
-            is_loss = scorer._sign < 0 if hasattr(scorer, "_sign") else None
-            metrics.append(Metric(str(name).removeprefix("neg_"), scorer, is_loss))
+            metrics.append(_named_metric(str(name), one, data.family))
     if not metrics or len({metric.name for metric in metrics}) < len(metrics):
         raise ValueError("scoring must hold one or more metrics of distinct names. Use a dict.")
     return metrics

@@ -56,12 +56,7 @@ def layout_of(X: TableLike) -> Layout:
     """Describe the columns of a table without reading them, since they may need repair."""
     if len(shape := X.shape if hasattr(X, "shape") else np.shape(X)) != 2:
         raise ValueError(f"X must be a table of rows and columns; its shape is {shape}.")
-    layout = Layout()
-    layout.n_inputs = shape[1]
-    layout.levels, layout.declared, layout.reserved = {}, {}, {}
-    layout.spanning = []
-    layout.labels = as_labels(pd.Index(X.columns)) if is_frame(X) else None
-    return layout
+    return Layout(shape[1], as_labels(pd.Index(X.columns)) if is_frame(X) else None)
 
 
 def trace(steps: list[tuple[str, BaseEstimator]], X: TableLike) -> Traced:

@@ -90,16 +90,22 @@ def _halves(data: Data, cv: Splits | None, n_resamples: int, seed: Seed) -> list
 def _refusal(estimator: object) -> TypeError:
     return TypeError(
         "StabilitySelection must limit how many predictors are selected, which it can do for "
-        "SparseRegressor, SparseClassifier, BestSubsetRegressor and FusionGroupRegressor; got "
-        f"{estimator!r}. For a lasso, an elastic net or VISA's first stage, use SparseRegressor."
+        "SparseRegressor, SparseClassifier, SparseCox, BestSubsetRegressor and "
+        f"FusionGroupRegressor; got {estimator!r}."
+        f" For a lasso, an elastic net or VISA's first stage, use SparseRegressor."
     )
 
 
 class _Problem(NamedTuple):
-    """The checked data after any steps, and their encoded columns' names and origins in X."""
+    """The checked data after any steps, and the columns that the model ranks.
+
+    Those are the encoded `columns`, of which overlapping groups repeat some. Each has a name, and
+    an origin in X.
+    """
 
     data: Data
     ranking: Ranking
+    columns: Ints
     names: np.ndarray
     origins: Ints
     reserved: Ints
@@ -119,14 +125,17 @@ def _pose(
         given = {role: values for role, values in by_row.items() if values is not None}
         check_aligned(X, y=y, **given)
         traced = prepare(estimator[:-1], X, given)
-    data = model._check_data(traced.X if traced else X, y, model.get_family(), **by_row)
+    data = model._check_data(traced.X if traced else X, y, model.family_for(y), **by_row)
     if (ranking := model.ranking(data)) is None:
         raise _refusal(estimator)
     encoder = data.encoder
     origins = traced.origins if traced else np.arange(encoder.n_inputs)
     names = traced.names[encoder.source] if traced and encoder.labels is None else encoder.names
     reserved = origins[list(encoder.reserved.values())]
-    return _Problem(data, ranking, names, origins[encoder.source], reserved)
+    columns = np.arange(len(names)) if ranking.columns is None else ranking.columns
+    return _Problem(
+        data, ranking, columns, names[columns], origins[encoder.source[columns]], reserved
+    )
 
 # %% ../../../nbs/evidence/stability.ipynb #932a94b4
 def _grouping(groups: object, problem: _Problem, layout: Layout) -> Grouping:
@@ -134,13 +143,15 @@ def _grouping(groups: object, problem: _Problem, layout: Layout) -> Grouping:
     if groups is None or isinstance(groups, str):
         check_choice("groups", "auto" if groups is None else groups, ["auto"])
         labels, codes, _ = problem.ranking.grouping
-        unnamed = labels.astype(object) == problem.data.encoder.names
+        unnamed = labels.astype(object) == problem.data.encoder.names[problem.columns]
         return Grouping(
             np.where(unnamed, problem.names, labels) if unnamed.any() else labels, codes
         )
     if hasattr(groups, "fit"):
-        factors = problem.ranking.factors
-        return resolve_groups(groups, problem.data, (factors > 0) & np.isfinite(factors))
+        factors, every = problem.ranking.factors, np.arange(problem.data.shape[1])
+        penalized = np.isin(every, problem.columns[(factors > 0) & np.isfinite(factors)])
+        labels, codes, _ = resolve_groups(groups, problem.data, penalized)
+        return Grouping(labels[problem.columns], codes[problem.columns])
     labels, codes, _ = resolve_groups(groups, replace(problem.data, encoder=cast(Encoder, layout)))
     at = layout.source.searchsorted(problem.origins)
     return Grouping(labels[at], pd.factorize(codes[at])[0])
@@ -167,7 +178,7 @@ class _StableList(SelectorMixin, MetaEstimatorMixin, Estimator):
         is_pipeline = isinstance(self.estimator, Pipeline)
         self._layout = layout = layout_of(X) if is_pipeline else problem.data.encoder
         self.n_features_in_ = layout.n_inputs
-        self.coef_names_ = problem.names
+        self.coef_names_ = problem.names[np.unique(problem.columns, return_index=True)[1]]
         self.weight_type_ = problem.data.weight_type
         if layout.columns is not None and layout.columns.inferred_type == "string":
             self.feature_names_in_ = layout.input_names
@@ -246,7 +257,8 @@ class _StableList(SelectorMixin, MetaEstimatorMixin, Estimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags = get_tags(innermost(self.estimator)).target_tags
-        tags.input_tags.allow_nan = isinstance(self.estimator, Pipeline)
+        is_pipeline = isinstance(self.estimator, Pipeline)
+        tags.input_tags.allow_nan = is_pipeline or get_tags(self.estimator).input_tags.allow_nan
         return tags
 
 # %% ../../../nbs/evidence/stability.ipynb #eca9f499
@@ -260,9 +272,9 @@ class StabilitySelection(_StableList):
     Parameters
     ----------
     estimator : estimator
-        A `SparseRegressor`, `SparseClassifier`, `BestSubsetRegressor` or `FusionGroupRegressor`.
-        The limit above replaces its `alpha` or `max_features`. It may end a `Pipeline`, whose
-        other steps are fitted once, without the response.
+        One of the three `Sparse` models, `BestSubsetRegressor` or `FusionGroupRegressor`. The limit
+        above replaces its `alpha` or `max_features`. It may end a `Pipeline`, whose other steps
+        are fitted once, without the response.
     groups : "auto", None, sequence, dict or grouper, default "auto"
         The columns to count as one, whatever the penalty. "auto" pools near-copies, and None only
         twins. A penalty that selects only groups always counts its own groups whole.
@@ -333,7 +345,8 @@ class StabilitySelection(_StableList):
         self._describe(X, problem)
         grouping = _grouping(self.groups, problem, self._layout)
         halves = _halves(problem.data, self.cv, self.n_resamples, self.random_state)
-        chooser = Chooser(problem.data, problem.ranking, _pools(self.groups, grouping))
+        ranked = replace(problem.data, source=problem.data.source.select(problem.columns))
+        chooser = Chooser(ranked, problem.ranking, _pools(self.groups, grouping))
         share = _share_allowed(chooser.n_candidates, self.expected_false, self.threshold)
         self._count(chooser, share, halves, problem, grouping)
         return self

@@ -57,13 +57,13 @@ class Tally:
         """Return a row for each of those sets."""
         sets, names = self.sets(least, unpenalized=True), self._names
         leads = np.array([own[0] for own in sets], np.int64)
-        twins = [
-            [names[j] for j in own[1:] if self._twins[j] == self._twins[own[0]]] for own in sets
-        ]
+        members = [pd.unique(names[own]).tolist() for own in sets]  # a column may have copies
+        alike = [own[self._twins[own] == self._twins[own[0]]] for own in sets]
+        twins = [pd.unique(names[own])[1:].tolist() for own in alike]
         table = {
             "frequency": self.frequencies[leads],
             "group": self._groups[leads],
             "twins": pd.Series(twins, dtype=object),
-            "members": pd.Series([names[own].tolist() for own in sets], dtype=object),
+            "members": pd.Series(members, dtype=object),
         }
         return as_typed(pd.DataFrame(table).set_axis(pd.Index(names[leads], name="predictor")))

@@ -14,33 +14,26 @@ from time import process_time
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from scipy.optimize import brentq
 from scipy.special import expit, logit, logsumexp
 from sklearn.base import BaseEstimator, clone, is_classifier
-from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 
-from ..engine.designs.sources import as_source
 from ..evidence.half_samples import label_in_half
 from ..evidence.pipelines import trace
-from ..evidence.wrappers import innermost, parts
-from ..inputs.encoding import Encoder
+from ..evidence.wrappers import fit_by_row, innermost, parts, requesting
+from ..families.base import get_family
+from ..families.gamma import Gamma
+from ..families.negative_binomial import NegativeBinomial
+from ..families.tweedie import Tweedie
+from ..inputs.data import check_predictors
 from ..inputs.family import Family
-from ..inputs.tables import check_finite
 from .runner import run_study, summarize
-from ..support.arrays import Floats, Ints, Matrix, TableLike, as_dense
+from ..support.arrays import Floats, Ints, TableLike, as_dense
 from ..support.options import check_choice, check_flag, check_number
 from ..support.text import as_typed
 
 # %% ../../../nbs/studies/planted.ipynb #632211ff
-def _filled(X: Matrix) -> Matrix:
-    """Return `X` with each NaN replaced by the mean of its column."""
-    if X.dtype.kind != "f" or not np.isnan(X.data if sparse.issparse(X) else X).any():
-        return X
-    return SimpleImputer(keep_empty_features=True).fit_transform(X)
-
-
 def _standardized(values: Floats) -> Floats:
     return (values - values.mean()) / values.std()
 
@@ -57,13 +50,11 @@ class Planter:
     """
 
     def __init__(self, X: TableLike, covariates: Hashable | Iterable[Hashable] = None) -> None:
-        self._encoder = encoder = Encoder(X)
-        self._matrix = _filled(encoder.encode(X)[0])
-        check_finite(self._matrix, encoder.names)
+        self._source, self._encoder = source, encoder = check_predictors(X, missing="impute")
         keys = [] if covariates is None else pd.Series(covariates).tolist()
         self.covariates = {encoder.position(key, "covariates") for key in keys}
         inputs = np.where(np.isin(encoder.source, list(self.covariates)), -1, encoder.source)
-        design = as_source(self._matrix).design(np.ones(self._matrix.shape[0]))
+        design = source.design(np.ones(source.shape[0]))
         self.twins = -1 - np.arange(encoder.n_inputs)
         labels = label_in_half(design, inputs)
         self.twins[inputs[labels >= 0]] = labels[labels >= 0]
@@ -73,54 +64,121 @@ class Planter:
         shuffled = rng.permutation(np.flatnonzero(self.twins >= 0))
         planted = shuffled[~pd.Index(self.twins[shuffled]).duplicated()][:count]
         effects = rng.uniform(0.5, 1.5, count) * rng.choice([-1, 1], count)
-        signal = np.zeros(self._matrix.shape[0])
+        signal = np.zeros(self._source.shape[0])
         for j, effect in zip(planted, effects, strict=True):
-            block = as_dense(self._matrix[:, self._encoder.columns_of(j)])
+            block = as_dense(self._source.matrix(self._encoder.columns_of(j)))
             signal += effect * _standardized(block @ rng.standard_normal(block.shape[1]))
         return planted, _standardized(signal)
 
-# %% ../../../nbs/studies/planted.ipynb #3ff230b8
-_DEFAULT_MEANS = {"gaussian": 0.0, "binomial": 0.5, "poisson": 3.0}
+# %% ../../../nbs/studies/planted.ipynb #a226dd8a
+_DEFAULT_MEANS = {
+    "gaussian": 0.0,
+    "binomial": 0.5,
+    "poisson": 3.0,
+    "negative_binomial": 3.0,
+    "gamma": 1.0,
+    "tweedie": 1.0,
+    "cox": 0.7,
+}
+_DEFAULT_THETA = 2.0
 
 
 @dataclass(frozen=True)
 class Response:
     """How a response is drawn; the fields are arguments of `simulate_selection`."""
 
-    family: str
+    family: Family
     mean: float
     noise_df: float | None
+    dispersion: float
+    n_trials: int | None
 
-    def draw(self, rng: np.random.Generator, signal: Floats, strength: float) -> np.ndarray:
+    def draw(self, rng: np.random.Generator, signal: Floats, strength: float) -> TableLike:
         """Return a response of which `signal` explains the share `strength`."""
         eta = signal * np.sqrt(strength / (1 - strength))
-        if self.family == "binomial":
-            eta *= np.pi / np.sqrt(3)
-            reach = np.abs(eta).max() + 1
-            eta += logit(self.mean)
-            shift = brentq(lambda shift: expit(eta + shift).mean() - self.mean, -reach, reach)
-            return rng.binomial(1, expit(eta + shift))
-        if self.family == "poisson":
-            eta *= np.sqrt(np.log1p(1 / self.mean))
-            return rng.poisson(self.mean * len(eta) * np.exp(eta - logsumexp(eta)))
+        if self.family.has_log_odds:
+            return self._successes(rng, eta)
+        if self.family.couples_rows:
+            return self._times(rng, eta)
+        if self.family.positive:
+            return self._amounts(rng, eta)
         if self.noise_df is None:
             return self.mean + eta + rng.standard_normal(len(eta))
         noise = rng.standard_t(self.noise_df, len(eta)) * np.sqrt(1 - 2 / self.noise_df)
         return self.mean + eta + noise
 
+    def _successes(self, rng: np.random.Generator, eta: Floats) -> np.ndarray:
+        trials = self.n_trials or 1
+        eta = eta * np.pi * np.sqrt(self.dispersion / (3 * trials))
+        reach = np.abs(eta).max() + 1
+        eta += logit(self.mean)
+        shift = brentq(lambda shift: expit(eta + shift).mean() - self.mean, -reach, reach)
+        chances = expit(eta + shift)
+        if self.dispersion > 1:
+            size = (trials - self.dispersion) / (self.dispersion - 1)
+            chances = rng.beta(size * chances, size * expit(-eta - shift))
+        successes = rng.binomial(trials, chances)
+        return successes / trials if self.n_trials else successes
 
-def check_response(family: object, mean: float | None, noise_df: float | None) -> Response:
+    def _times(self, rng: np.random.Generator, eta: Floats) -> pd.DataFrame:
+        times = rng.exponential(np.exp(-eta * np.pi / np.sqrt(6)))
+        end = np.quantile(times, self.mean)
+        return pd.DataFrame({"time": np.minimum(times, end), "event": times <= end})
+
+    def _amounts(self, rng: np.random.Generator, eta: Floats) -> np.ndarray:
+        family, dispersion = self.family, self.dispersion
+        eta = eta * np.sqrt(np.log1p(dispersion * family.variance(self.mean) / self.mean**2))
+        means = self.mean * len(eta) * np.exp(eta - logsumexp(eta))
+        if isinstance(family, Tweedie):
+            rates = means ** (2 - family.power) / (dispersion * (2 - family.power))
+            shape = (2 - family.power) / (family.power - 1)
+            return rng.gamma(shape * rng.poisson(rates), means / (shape * rates))
+        if isinstance(family, Gamma):
+            return rng.gamma(1 / dispersion, means * dispersion)
+        if isinstance(family, NegativeBinomial) and family.size < np.inf:
+            means = rng.gamma(family.size, means / family.size)
+        return rng.poisson(means)
+
+# %% ../../../nbs/studies/planted.ipynb #c5c884f6
+def _check_dispersion(name: str, dispersion: float | None, n_trials: int | None) -> float:
+    if dispersion is None:
+        return 0.5 if name == "gamma" else 1.0
+    if n_trials is not None:
+        return check_number("dispersion", dispersion, 1, n_trials)
+    if name not in ("gamma", "tweedie"):
+        raise ValueError(
+            "dispersion is for 'gamma', 'tweedie' and shares of n_trials. For overdispersed "
+            "counts, set family=NegativeBinomial(theta=...)."
+        )
+    return check_number("dispersion", dispersion, ends="()")
+
+
+def check_response(
+    family: object,
+    mean: float | None = None,
+    noise_df: float | None = None,
+    dispersion: float | None = None,
+    n_trials: int | None = None,
+) -> Response:
     """Check the options of a response."""
     name = check_choice("family", getattr(family, "name", family), _DEFAULT_MEANS)
+    found = get_family(family)
+    if isinstance(found, NegativeBinomial | Tweedie):
+        found.encode(np.ones(1))  # which checks their parameters
+    if isinstance(found, NegativeBinomial) and found.theta == "auto":
+        found = NegativeBinomial(theta=_DEFAULT_THETA)
     if noise_df is not None:
         check_number("noise_df", noise_df, 2, ends="()")
         if name != "gaussian":
             raise ValueError(f"noise_df is for family='gaussian', not {name!r}.")
-    low, high = -np.inf if name == "gaussian" else 0, 1 if name == "binomial" else np.inf
-    mean = (
-        _DEFAULT_MEANS[name] if mean is None else check_number("mean", mean, low, high, ends="()")
-    )
-    return Response(name, mean, noise_df)
+    if n_trials is not None:
+        check_number("n_trials", n_trials, 2, integer=True)
+        if name != "binomial":
+            raise ValueError(f"n_trials is for family='binomial', not {name!r}.")
+    low, high = -np.inf if name == "gaussian" else 0, 1 if name in ("binomial", "cox") else np.inf
+    mean = _DEFAULT_MEANS[name] if mean is None else mean
+    mean = check_number("mean", mean, low, high, ends="(]" if name == "cox" else "()")
+    return Response(found, mean, noise_df, _check_dispersion(name, dispersion, n_trials), n_trials)
 
 # %% ../../../nbs/studies/planted.ipynb #ad85bd3f
 def _selects(estimator: object) -> bool:
@@ -161,14 +219,6 @@ def score_sets(sets: Sequence[Ints], planted: Ints, planter: Planter) -> dict[st
     }
 
 # %% ../../../nbs/studies/planted.ipynb #acb00ac8
-def _fit_selector(selector: BaseEstimator, X: TableLike, y: np.ndarray, seed: int) -> list[Ints]:
-    selector = clone(selector)
-    for part in parts(selector):
-        if getattr(part, "random_state", 0) is None:
-            part.random_state = seed
-    return _reported_sets(selector.fit(X, y), X)
-
-
 @dataclass(frozen=True)
 class Trial:
     """The selectors, the table, and how a response is planted in it."""
@@ -181,6 +231,15 @@ class Trial:
     response: Response
     null: bool
 
+    def _select(self, selector: BaseEstimator, y: TableLike, seed: int) -> list[Ints]:
+        trials = self.response.n_trials
+        selector = requesting(selector) if trials else clone(selector)
+        for part in parts(selector):
+            if getattr(part, "random_state", 0) is None:
+                part.random_state = seed
+        by_row = {"sample_weight": np.full(len(y), trials)} if trials else {}
+        return _reported_sets(fit_by_row(selector, self.X, y, by_row), self.X)
+
     def replicate(self, rng: np.random.Generator) -> Iterator[dict[str, object]]:
         """Yield each selector's scores."""
         planted, signal = self.planter.plant(rng, self.n_signals)
@@ -189,10 +248,10 @@ class Trial:
         for name, selector in self.selectors.items():
             try:
                 start = process_time()
-                sets = _fit_selector(selector, self.X, y, seed)
+                sets = self._select(selector, y, seed)
                 row = {**score_sets(sets, planted, self.planter), "seconds": process_time() - start}
                 if self.null:
-                    sets = _fit_selector(selector, self.X, noise, seed)
+                    sets = self._select(selector, noise, seed)
                     row["null_rate"] = score_sets(sets, planted, self.planter)["n_sets"] > 0
             except Exception as failure:
                 failure.add_note(f"This arose in selector {name}.")
@@ -203,15 +262,18 @@ class Trial:
 _WITH_ERRORS = "fdr", "power", "found", "n_false", "null_rate"
 
 
-def _check_selectors(selectors: object, family: str) -> dict[str, BaseEstimator]:
+def _check_selectors(selectors: object, response: Response) -> dict[str, BaseEstimator]:
     """Return the selectors by the text of their names."""
     if not isinstance(selectors, Mapping) or not selectors:
         raise TypeError("selectors must be a dict from names to selectors, and not empty.")
     for name, selector in selectors.items():
         if isinstance(selector, type) or not hasattr(selector, "fit"):
             raise TypeError(f"selectors[{name!r}] must be an estimator; got {selector!r}.")
-        if is_classifier(selector) and family != "binomial":
-            raise ValueError(f"selectors[{name!r}] is a classifier, so it needs family='binomial'.")
+        if is_classifier(selector) and (response.n_trials or not response.family.has_log_odds):
+            raise ValueError(
+                f"selectors[{name!r}] is a classifier, so it needs family='binomial', without "
+                "n_trials."
+            )
     return {repr(name): selector for name, selector in selectors.items()}
 
 
@@ -234,6 +296,8 @@ def simulate_selection(
     family: str | Family = "gaussian",
     noise_df: float | None = None,
     mean: float | None = None,
+    dispersion: float | None = None,
+    n_trials: int | None = None,
     covariates: Hashable | Iterable[Hashable] = None,
     null: bool = True,
     n_replicates: int = 100,
@@ -253,12 +317,17 @@ def simulate_selection(
         The number of columns that get an effect. They are drawn afresh in each replicate.
     strength : float in [0, 1), default 0.5
         The share of the variance that they explain, on the scale of the linear predictor.
-    family : {"gaussian", "binomial", "poisson"}, default "gaussian"
-        Whether the response is a number, one of two classes, or a count.
+    family : str or Family, default "gaussian"
+        The response to draw: "gaussian", "binomial", "poisson", "negative_binomial", "gamma",
+        "tweedie" or "cox". Each selector keeps its own family.
     noise_df : float above 2, optional
         For heavy tails, the degrees of freedom of Student's t noise in place of normal noise.
     mean : float, optional
-        The mean response: by default half the rows are events, and a count averages 3.
+        The mean response; for "cox", the share of rows that end in an event.
+    dispersion : float, optional
+        For "gamma", "tweedie" and shares, the multiple of the family's variance function.
+    n_trials : int, optional
+        Makes a "binomial" response a share of so many trials, which are the `sample_weight`.
     covariates : column or list of columns, optional
         Columns that are neither planted nor scored, such as those that every model keeps.
     null : bool, default True
@@ -275,8 +344,8 @@ def simulate_selection(
         `null_rate`, how often it reports anything when there is no signal. Columns that end in
         `_se` are standard errors.
     """
-    response = check_response(family, mean, noise_df)
-    named = _check_selectors(selectors, response.family)
+    response = check_response(family, mean, noise_df, dispersion, n_trials)
+    named = _check_selectors(selectors, response)
     check_number("strength", strength, 0, 1)
     planter = Planter(X, covariates)
     if check_number("n_signals", n_signals, 1, integer=True) > (most := planter.twins.max() + 1):

@@ -49,7 +49,7 @@ _DESIGNS = {
 @cache
 def _trial(design: str) -> Trial:
     load, n_signals, strength = _DESIGNS[design]
-    X, response = load(), check_response("gaussian", None, None)
+    X, response = load(), check_response("gaussian")
     is_wide = X.shape[1] > len(X)
     selectors = {name: one for name, one in SELECTORS.items() if not (is_wide and name in _SLOW)}
     return Trial(selectors, X, Planter(X), n_signals, strength, response, null=True)
