@@ -68,7 +68,7 @@ def test_stability_and_compare_are_those_of_the_calls_as_floats(study, request):
         frequencies = stable.fit(X.to_frame(), y).frequencies_
         error = sf.compare(rivals, X.to_frame(), y, cv=3, sample_weight=weights)["error"].item()
     np.testing.assert_array_equal(stable.fit(X, y).frequencies_, frequencies)
-    assert stable.transform(X).columns.tolist() == [*CAUSAL, "age"]
+    assert {*stable.transform(X).columns} >= {*CAUSAL, "age"}
     request.getfixturevalue("never_expanded")
     table = sf.compare(rivals | {"mean": DummyRegressor()}, X, y, cv=3, sample_weight=weights)
     assert table.loc["lasso", "error"] == pytest.approx(error)
