@@ -43,6 +43,7 @@ from sparsefold.engine.linalg.vectors import (
     add_weighted,
     aligned_zeros,
     dot,
+    dot_chosen,
     dot_rows,
     is_zero,
     scale_into,
@@ -329,6 +330,10 @@ def gradient_on(quadratic: Quadratic, state: Floats, members: Ints, out: Floats)
     """Write the gradient to `out[members]`, and perhaps to the rest of `out`."""
     if quadratic.form == PACKED:
         block_gradient(quadratic, state, 0, out)
+    elif quadratic.form == DENSE:
+        dot_chosen(quadratic.rows, members, state[:-1], out)
+        for j in members:
+            out[j] += state[-1] * quadratic.centre[j]
     else:
         for j in members:
             out[j] = coordinate_gradient(quadratic, state, j)

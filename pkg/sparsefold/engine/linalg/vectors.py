@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['Lanes', 'dot', 'norm', 'weighted_squares', 'squared_distance', 'any_beyond', 'is_zero', 'add_scaled', 'add_weighted',
-           'mix', 'scale_into', 'copy_into', 'set_zero', 'combine_rows', 'aligned_zeros', 'dot_rows', 'add_rows']
+           'mix', 'scale_into', 'copy_into', 'set_zero', 'combine_rows', 'aligned_zeros', 'dot_rows', 'dot_chosen',
+           'add_rows']
 
 # %% ../../../../nbs/engine/linalg/vectors.ipynb #fb9c1e10
 from typing import Any, TypeAlias
@@ -23,7 +24,7 @@ from sparsefold.engine.compiled.lanes import (
     store,
     total,
 )
-from ...support.arrays import Floats
+from ...support.arrays import Floats, Ints
 
 # %% ../../../../nbs/engine/linalg/vectors.ipynb #a5662b4b
 Lanes: TypeAlias = Any  # a type that exists only inside kernels
@@ -167,19 +168,34 @@ def aligned_zeros(size: int) -> Floats:
 @compact_kernel
 def dot_rows(rows: Floats, first: int, x: Floats, out: Floats) -> None:
     """Write the dot products of `x` with `len(out)` rows from row `first`."""
-    zeros, last = load(rows, 0, 0), len(out) - 1
-    step, width = lane_count(zeros), rows.shape[1]
-    whole = len(x) - len(x) % step
+    width, last = rows.shape[1], len(out) - 1
     for j in range(0, len(out), 5):
         k, m, n, o = min(j + 1, last), min(j + 2, last), min(j + 3, last), min(j + 4, last)
         starts = j * width, k * width, m * width, n * width, o * width
-        sums = zeros, zeros, zeros, zeros, zeros
-        for i in range(0, whole, step):
-            sums = _add_products(sums, rows[first:], starts, x, i, step)
-        if whole < len(x):
-            sums = _add_products(sums, rows[first:], starts, x, whole, len(x) - whole)
-        a, b, c, d, e = sums
-        out[j], out[k], out[m], out[n], out[o] = total(a), total(b), total(c), total(d), total(e)
+        out[j], out[k], out[m], out[n], out[o] = _five_products(rows[first:], starts, x)
+
+
+@compact_kernel
+def dot_chosen(rows: Floats, chosen: Ints, x: Floats, out: Floats) -> None:
+    """Write the dot products of `x` with the rows `chosen` to those places of `out`."""
+    width, last = rows.shape[1], len(chosen) - 1
+    for at in range(0, len(chosen), 5):
+        j, k, m = chosen[at], chosen[min(at + 1, last)], chosen[min(at + 2, last)]
+        n, o = chosen[min(at + 3, last)], chosen[min(at + 4, last)]
+        starts = j * width, k * width, m * width, n * width, o * width
+        out[j], out[k], out[m], out[n], out[o] = _five_products(rows, starts, x)
+
+
+@compact_inlined
+def _five_products(rows: Floats, starts: tuple, x: Floats) -> tuple:
+    zeros = load(rows, 0, 0)
+    step, sums = lane_count(zeros), (zeros, zeros, zeros, zeros, zeros)
+    whole = len(x) - len(x) % step
+    for i in range(0, whole, step):
+        sums = _add_products(sums, rows, starts, x, i, step)
+    if whole < len(x):
+        sums = _add_products(sums, rows, starts, x, whole, len(x) - whole)
+    return total(sums[0]), total(sums[1]), total(sums[2]), total(sums[3]), total(sums[4])
 
 
 @compact_inlined

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..designs.base import Design
 from ..inner.quadratic import GRAM
-from .fitters import Batch, Fitter
+from .fitters import MOST_IN_BATCH, Batch, Fitter, is_tall
 from .joint_steps import Point, step_together
 from .local_model import LocalModel, Step, hessian_cost, model_kind
 from .loss import Loss
@@ -171,6 +171,10 @@ class NewtonFitter(_Iteration):
         if not self.loss.coupled and self.loss.n_outputs == 1:
             return super().wants_everything()
         return hessian_cost(self.loss, self.working.design, self.working.everything.starts[-1]) < 1
+
+    def most_in_batch(self) -> int:
+        steps_alone = self.loss.n_outputs > 1 or not is_tall(*self.working.design.shape)
+        return MOST_IN_BATCH // 2 if steps_alone else MOST_IN_BATCH
 
     def fit(self, alphas: Floats, tol: float, max_sweeps: int, least_deviances: Floats) -> Batch:
         together = len(alphas) >= _LEAST_TOGETHER and self._may_step_together()

@@ -60,7 +60,7 @@ def with_waypoints(start: float, alphas: Floats, step: float) -> tuple[Floats, n
 
 # %% ../../../../nbs/engine/path/solver.ipynb #8f7a99ac
 _MAX_SWEEPS = 20_000
-_MOST_IN_BATCH, _MOST_GRADIENTS = 16, 4_000_000  # fits, and the numbers in their check
+_MOST_GRADIENTS = 4_000_000  # numbers in a batch's check
 _SEPARATED = 1e-9  # of the null deviance
 
 
@@ -159,7 +159,7 @@ class _Path(_Start):
         # A small problem gains from one long call, and is over before a progress bar would show.
         if most == np.inf and not self.working.outside.any() and n_rows * size <= 100_000:
             return n_alphas
-        return min(max(_MOST_GRADIENTS // (size + 1), 4), _MOST_IN_BATCH)
+        return min(max(_MOST_GRADIENTS // (size + 1), 4), self.fitter.most_in_batch())
 
     def _count_until_stop(self, batch: Batch, wanted: Flags, least: Floats, most: float) -> int:
         count = len(batch.coefs)
