@@ -8,10 +8,12 @@ from scipy.special import logsumexp, softmax
 
 import sparsefold as sf
 from oracles import make_problem, residual_of
+from sparsefold.engine.designs.base import Panel
 from sparsefold.engine.designs.composed import Repeated, SideBySide
 from sparsefold.engine.designs.sources import as_source
 from sparsefold.engine.path.loss import Loss, SquaredError, check_loss
 from sparsefold.engine.path.objective import Objective
+from sparsefold.engine.path.refit import refit
 from sparsefold.engine.path.solver import PathSolver
 
 
@@ -124,3 +126,12 @@ def test_no_column_enters_once_the_unpenalized_ones_separate_the_classes():
     with pytest.warns(UserWarning, match="x0"):
         path = sf.fit_path(X, X[:, 0] > 0, family="binomial", penalty_factor={0: 0})
     assert not path.coefs[:, 1:].any()
+
+
+@pytest.mark.parametrize("level", [-1e4, 1e4])
+def test_a_refit_comes_back_from_a_tail_where_the_curvature_underflows(level):
+    y = 1.0 * (np.arange(40) < 10)
+    loss = sf.families.Binomial().bind(y, np.ones(40), np.full(40, level))
+    fit = refit(loss, Panel.of(np.ones((1, 40))), np.zeros(1), 1.0)
+    np.testing.assert_allclose(fit.coef + level, np.log(10 / 30), atol=1e-6)
+    assert not fit.separated

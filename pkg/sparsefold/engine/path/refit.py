@@ -6,6 +6,7 @@
 __all__ = ['Refit', 'information', 'refit']
 
 # %% ../../../../nbs/engine/path/refit.ipynb #4647108f
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,8 @@ from ...support.arrays import Flags, Floats
 
 # %% ../../../../nbs/engine/path/refit.ipynb #48a3a6f2
 _MAX_STEPS = 60
-_STEP_LENGTHS = 0.5 ** np.arange(60)
+_MOST_HALVINGS = 60
+_LONGEST_STEP = 1e6  # in the linear predictor
 
 
 class Refit(NamedTuple):
@@ -41,6 +43,13 @@ def information(loss: Loss, panel: Panel, eta: Floats, ridge: Floats | float = 0
     return hessian
 
 
+def _trials(panel: Panel, coef: Floats, step: Floats) -> Iterator[Floats]:
+    yield coef + step
+    step = step / max(np.abs(panel.predict(step)).max() / _LONGEST_STEP, 1)
+    for halvings in range(1, _MOST_HALVINGS):
+        yield coef + step * 0.5**halvings
+
+
 def refit(
     loss: Loss, panel: Panel, start: Floats, null_deviance: float, ridge: Floats | None = None
 ) -> Refit:
@@ -55,14 +64,14 @@ def refit(
     for _ in range(1 if loss.target is not None else _MAX_STEPS):
         gradient = panel.correlate(loss.score(eta)) - ridge * coef
         factor, step, _ = dposv(information(loss, panel, eta, ridge), gradient)
-        ceiling = value + (ridge @ coef**2 + negligible) / 2
-        for length in _STEP_LENGTHS:
-            moved = coef + length * step
-            there = panel.predict(moved)
-            if (trial := loss.value(there)) + ridge @ moved**2 / 2 <= ceiling:
-                coef, eta, value = moved, there, trial
-                break
-        if step @ gradient <= negligible:
+        with np.errstate(over="ignore", invalid="ignore"):
+            ceiling, gain = value + (ridge @ coef**2 + negligible) / 2, step @ gradient
+            for moved in _trials(panel, coef, step):
+                there = panel.predict(moved)
+                if (trial := loss.value(there)) + ridge @ moved**2 / 2 <= ceiling:
+                    coef, eta, value = moved, there, trial
+                    break
+        if gain <= negligible:
             break
     separating = (
         np.zeros(len(coef), bool) if finite else _separating(loss, panel, eta, step, factor)
