@@ -7,21 +7,21 @@ __all__ = ['count_codes', 'code_shares', 'CallsDesign', 'gram_by_pieces', 'hold_
 
 # %% ../../../../nbs/engine/designs/calls.ipynb #07da4ad2
 import math
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
 from .base import Design, Panel, empty_grams
-from .basis import Basis, positions_in, to_working
+from .basis import Basis, as_sparse_matrix, positions_in, to_working
 from .columns import MOST_WHOLE, WorkingColumns
 from .sources import Source
+from .sparse import combine_columns
 from ..linalg.bits import Bits, packed_product, take_rows
 from sparsefold.engine.linalg.calls import (
     MISSING,
-    CallRows,
     Calls,
-    as_calls,
     calls_correlations,
     calls_product,
     count_covariances,
@@ -31,7 +31,9 @@ from sparsefold.engine.linalg.calls import (
     unpack_calls,
     weigh_planes,
 )
+from ..linalg.combinations import CallRows
 from ..linalg.moments import probes
+from ..linalg.products import sparse_parts
 from ...support.arrays import Flags, Floats, Ints, Matrix
 from ...support.fast_paths import pays
 from ...support.options import check_memory
@@ -151,24 +153,19 @@ def gram_by_pieces(one: Design, first: Ints, other: Design, second: Ints) -> Flo
             gram[a : a + step, b : b + step] = weighted @ other.gather(second[b : b + step]).T
     return gram
 
-# %% ../../../../nbs/engine/designs/calls.ipynb #56ab149d
-_ROUNDING = 20 * 2.0**-24
-
-
+# %% ../../../../nbs/engine/designs/calls.ipynb #82d3b271
 def hold_calls(design: Design, basis: Basis, calls: CallsDesign, within: Ints) -> WorkingColumns:
     """Return the working columns of a design whose column j is `within[j]` of `calls`, or -1."""
-    of_calls = np.bincount(
-        np.arange(len(basis.sizes)).repeat(np.diff(basis.column_starts)),
-        within[basis.columns] >= 0,
-        len(basis.sizes),
-    )
-    stays_packed = (basis.matrix_starts < 0) & (of_calls == basis.sizes)
+    is_other = np.append(0, np.cumsum(within[basis.columns] < 0))
+    stays_packed = np.diff(is_other[basis.column_starts]) == 0
     if 2 * basis.sizes[stays_packed].sum() < basis.sizes.sum():
         return WorkingColumns(design, basis)
-    return _PackedColumns(design, basis, calls, within, stays_packed)
+    return _HeldCalls(design, basis, calls, within, stays_packed)
 
 
-class _PackedColumns(WorkingColumns):
+class _GrowingCalls(WorkingColumns):
+    """The blocks that stay packed, and the others, as `CallRows`."""
+
     is_dense = False
 
     def __init__(
@@ -176,40 +173,33 @@ class _PackedColumns(WorkingColumns):
     ) -> None:
         super().__init__(design, basis)
         self._calls, self._within, self._stays_packed = calls, within, stays_packed
-        n_rows, varying = design.shape[0], calls.scale > 0
-        self._rounding = _ROUNDING * (calls.code_sizes[varying] / calls.scale[varying]).max(
-            initial=0
-        )
-        mixed = basis.columns_of(np.flatnonzero(~stays_packed))
-        self._may_round = (within[mixed] < 0).all()  # a block's matrix could magnify the error
-        empty = as_calls(np.empty((0, 2, -(-n_rows // 64)), np.uint64), np.empty(0))
-        self._held, self._means = CallRows(empty, sparse.csr_array((0, n_rows))), np.empty(0)
+        n_rows = design.shape[0]
+        empty = Calls(np.empty((0, 2, 8 * -(-n_rows // 64)), np.uint8))
+        self._held = CallRows(empty, sparse.csr_array((0, 0)), sparse.csr_array((0, n_rows)))
+        self._means = np.empty(0)
 
     def _gather(self, blocks: Ints) -> None:
-        basis, (calls, rest) = self.basis, self._held
+        basis, (calls, combined, rest) = self.basis, self._held
         stays = self._stays_packed[blocks]
         is_packed = stays.repeat(basis.sizes[blocks])
         positions = positions_in(basis.column_starts, blocks[stays])
-        own, scale = self._within[basis.columns[positions]], basis.scale[positions]
-        planes = np.zeros((len(is_packed), 2, calls.octets.shape[2] // 8), np.uint64)
-        excess, factors, means = np.zeros((3, len(is_packed)))
-        planes[is_packed] = self._calls.source.planes_of(own)
-        excess[is_packed], factors[is_packed] = self._calls.excess[own], 1 / scale
-        means[is_packed] = self._calls.mean[own] / scale
+        own = self._within[basis.columns[positions]]
+        numbers = np.zeros(len(basis.columns), np.int64)  # of the new columns, among those held
+        numbers[positions] = len(calls.excess) + np.arange(len(own))
         calls = Calls(
-            *map(np.concatenate, zip(calls, as_calls(planes, excess, factors), strict=True))
+            np.concatenate([calls.octets, self._calls.source.planes_of(own).view(np.uint8)]),
+            np.append(calls.excess, self._calls.excess[own]),
         )
-        if is_packed.all():
-            rest.resize(self.size, rest.shape[1])
-        else:
-            rest = sparse.vstack([rest, self._written_out(blocks[~stays], ~is_packed)], "csr")
-        self._held, self._means = CallRows(calls, rest), np.append(self._means, means)
+        added = as_sparse_matrix(basis._replace(columns=numbers), blocks[stays], len(calls.excess))
+        means = np.zeros(len(is_packed))
+        means[is_packed] = added @ np.pad(self._calls.mean[own], (added.shape[1] - len(own), 0))
+        rest = _extended(rest, self._written_out(blocks[~stays]), ~is_packed)
+        self._held = CallRows(calls, _extended(combined, added, is_packed), rest)
+        self._means = np.append(self._means, means)
 
-    def _written_out(self, blocks: Ints, flags: Flags) -> Matrix:
-        """Return a sparse row for each flag; those that are set are the coordinates of `blocks`."""
-        rows = to_working(self.basis, blocks, self.design.gather(self.basis.columns_of(blocks)))
-        spread = sparse.eye_array(len(flags), format="csc")[:, flags]
-        return spread @ sparse.csr_array(rows)
+    def _written_out(self, blocks: Ints) -> Matrix:
+        rows = self.design.gather(self.basis.columns_of(blocks))
+        return sparse.csr_array(to_working(self.basis, blocks, rows))
 
     def stored(self) -> CallRows:
         super().stored()
@@ -217,10 +207,9 @@ class _PackedColumns(WorkingColumns):
 
     def rows(self) -> Floats:
         """Return Z' as floats that still hold their `means`."""
-        calls, rest = self.stored()
+        calls, combined, rest = self.stored()
         codes = unpack_calls(calls.octets.view(np.uint64), rest.shape[1])
-        values = codes * calls.multiples[:, :1] + (codes == MISSING) * calls.multiples[:, 2:]
-        return values + rest
+        return combined @ np.where(codes == MISSING, MISSING + calls.excess[:, None], codes) + rest
 
     def panel(self) -> Panel:
         return Panel.of(self.rows() - self.means()[:, None])
@@ -229,24 +218,52 @@ class _PackedColumns(WorkingColumns):
         self.stored()
         return self._means
 
+
+def _extended(old: Matrix, new: Matrix, flags: Flags) -> Matrix:
+    """Add a sparse row for each flag: the next of `new` where it is set, and else an empty one."""
+    lengths = np.zeros(len(flags), np.int64)
+    lengths[flags] = np.diff(new.indptr)
+    pointers = np.append(old.indptr, old.indptr[-1] + lengths.cumsum())
+    parts = np.append(old.data, new.data), np.append(old.indices, new.indices), pointers
+    return sparse.csr_array(parts, (len(pointers) - 1, new.shape[1]))
+
+# %% ../../../../nbs/engine/designs/calls.ipynb #f4e76bb9
+_ROUNDING = 20 * 2.0**-24
+
+
+class _HeldCalls(_GrowingCalls):
+    @cached_property
+    def _rounding(self) -> float | None:
+        """The first two factors of (2), or None if a block's matrix could magnify the error."""
+        calls, mixed = (
+            self._calls,
+            self.basis.columns_of(np.flatnonzero(self.basis.matrix_starts >= 0)),
+        )
+        if (self._within[mixed] >= 0).any():
+            return None
+        varying = calls.scale > 0
+        return _ROUNDING * (calls.code_sizes[varying] / calls.scale[varying]).max(initial=0)
+
     def predict(self, coefs: Floats) -> Floats:
-        (calls, rest), each = self.stored(), np.atleast_2d(coefs)
-        fitted = calls_product(calls, each, rest.shape[1]) - (each @ self._means)[:, None]
-        if rest.nnz:
-            fitted += each @ rest
+        (calls, combined, rest), each = self.stored(), np.atleast_2d(coefs)
+        by_column = combine_columns(
+            sparse_parts(combined), each, np.zeros((len(each), combined.shape[1]))
+        )
+        fitted = calls_product(calls, by_column, rest.shape[1]) - (each @ self._means)[:, None]
+        combine_columns(sparse_parts(rest), each, fitted)
         return fitted if coefs.ndim == 2 else fitted[0]
 
     def correlate(self, vectors: Floats) -> Floats:
-        (calls, rest), each = self.stored(), np.atleast_2d(vectors)
-        products = calls_correlations(calls, each) - np.outer(each.sum(axis=1), self._means)
-        if rest.nnz:
-            products += (rest @ each.T).T
+        (calls, combined, rest), each = self.stored(), np.atleast_2d(vectors)
+        products = combined @ calls_correlations(calls, each).T + rest @ each.T
+        products = np.ascontiguousarray(products.T) - np.outer(each.sum(axis=1), self._means)
         return products if vectors.ndim == 2 else products[0]
 
     def screen(self, scores: Floats, slack: Floats) -> tuple[Floats, Floats]:
+        if len(scores) <= 8 or self._rounding is None:  # one look-up serves eight anyway
+            return super().screen(scores, slack)
         errors = self._rounding * np.sqrt(np.square(scores) @ (1 / self.design.weights))
-        quicker = len(scores) > 8 and self._may_round and (errors < slack).all()
-        if quicker and pays("sketch", math.prod(self.design.shape)):
+        if (errors < slack).all() and pays("sketch", math.prod(self.design.shape)):
             return self.all_gradients(self.design.rounded_correlations(scores.T)), errors
         return super().screen(scores, slack)
 
@@ -310,7 +327,7 @@ class CallsSource(Source):
         products = np.zeros((len(each), self.shape[0]))
         for start in range(0, len(columns), MOST_WHOLE):
             own = slice(start, start + MOST_WHOLE)
-            calls = as_calls(self.planes_of(columns[own]), excess[columns[own]])
+            calls = Calls(self.planes_of(columns[own]).view(np.uint8), excess[columns[own]])
             products += calls_product(calls, each[:, own], self.shape[0])
         return products.T if coefs.ndim == 2 else products[0]
 

@@ -28,13 +28,13 @@ from sparsefold.engine.inner.outputs import (
     sparse_squares,
 )
 from .packed_groups import PackedGroup, add_group_gradient, add_group_move
-from sparsefold.engine.linalg.calls import (
+from sparsefold.engine.linalg.combinations import (
     CallRows,
-    Calls,
-    add_calls,
-    dot_calls,
-    has_calls,
-    square_calls,
+    Combinations,
+    add_combination,
+    dot_combination,
+    move_combinations,
+    square_combination,
 )
 from ..linalg.products import sparse_parts
 from sparsefold.engine.linalg.vectors import (
@@ -72,8 +72,7 @@ class Quadratic(NamedTuple):
     single: np.ndarray = np.empty((0, 0), np.float32)  # `rows` in single precision, if wanted
     octets: np.ndarray = np.empty((0, 0), np.uint8)  # the design's bits
     outputs: Outputs = Outputs()  # in the shared forms
-    calls: Calls = Calls()  # a further part of sparse Z'
-    equal_weights: bool = False  # set only for `calls`
+    calls: Combinations = Combinations()  # a further part of sparse Z'
 
 
 def gram_form(gram: Floats) -> Quadratic:
@@ -85,7 +84,7 @@ def column_form(rows: Matrix | CallRows, weights: Floats, centre: Floats) -> Qua
     """Return the quadratic (1) of the columns that are the rows of `rows`."""
     if isinstance(rows, CallRows):
         quadratic = column_form(rows.rest, weights, centre)
-        return quadratic._replace(calls=rows.calls, equal_weights=not np.ptp(weights))
+        return quadratic._replace(calls=Combinations.of(rows, weights))
     unknown = np.full(rows.shape[0], -1.0)
     if isinstance(rows, np.ndarray):
         return Quadratic(DENSE, unknown, rows, weights, centre, bool(centre.any()))
@@ -136,6 +135,16 @@ def column_state(residual: Floats, tail: Floats | None = None) -> Floats:
 @compact_inlined
 def coordinate_gradient(quadratic: Quadratic, state: Floats, j: int) -> float:
     """Return the gradient (2) of coordinate `j`, unless it is packed."""
+    return _next_gradient(quadratic, state, j, -1)
+
+
+@compact_inlined
+def _has_calls(quadratic: Quadratic) -> bool:
+    return len(quadratic.calls.factors) > 0
+
+
+@compact_inlined
+def _next_gradient(quadratic: Quadratic, state: Floats, j: int, previous: int) -> float:
     if quadratic.form == GRAM:
         return state[j]
     if quadratic.form >= SHARED_GRAM:
@@ -143,14 +152,21 @@ def coordinate_gradient(quadratic: Quadratic, state: Floats, j: int) -> float:
     total = quadratic.centre[j] * state[-1]
     if quadratic.form == DENSE:
         return total + dot(quadratic.rows[j, : len(state) - 1], state)
-    if has_calls(quadratic.calls, j):
-        return total + dot_calls(quadratic.calls, j, state[:-1])
+    if _has_calls(quadratic):
+        total += dot_combination(quadratic.calls, j, previous, state[:-1])
     return total + _sparse_dot(_sparse_source(quadratic, j), state)
 
 
 @compact_inlined
 def move(quadratic: Quadratic, state: Floats, j: int, step: float) -> None:
     """Update the state for an increase of coordinate `j` by `step`, unless it is packed."""
+    _move_but_calls(quadratic, state, j, step)
+    if _has_calls(quadratic):
+        add_combination(-step, quadratic.calls.weights, quadratic.calls, j, state[:-1])
+
+
+@compact_inlined
+def _move_but_calls(quadratic: Quadratic, state: Floats, j: int, step: float) -> None:
     if quadratic.form == GRAM:
         add_scaled(-step, quadratic.rows[j, : len(state)], state)
         return
@@ -161,10 +177,6 @@ def move(quadratic: Quadratic, state: Floats, j: int, step: float) -> None:
         state[-1] += step * quadratic.centre[j]
     if quadratic.form == DENSE:
         add_weighted(-step, quadratic.weights, quadratic.rows[j, : len(state) - 1], state)
-        return
-    if has_calls(quadratic.calls, j):
-        weights = quadratic.weights[:1] if quadratic.equal_weights else quadratic.weights
-        add_calls(-step, weights, quadratic.calls, j, state[:-1])
         return
     (rows, values), weights = _sparse_source(quadratic, j), quadratic.weights
     for k in range(len(rows)):
@@ -190,9 +202,9 @@ def _squares(quadratic: Quadratic, j: int) -> tuple[float, float]:
     if quadratic.form >= SHARED_GRAM:
         centre = quadratic.outputs.centres[j]
         return _shared_squares(quadratic, j), dot(centre, centre)
-    if has_calls(quadratic.calls, j):
-        return square_calls(quadratic.calls, j, quadratic.weights), quadratic.centre[j] ** 2
-    total = 0.0
+    total = (
+        square_combination(quadratic.calls, j, quadratic.weights) if _has_calls(quadratic) else 0.0
+    )
     for k in range(quadratic.pointers[j], quadratic.pointers[j + 1]):
         total += quadratic.weights[quadratic.indices[k]] * quadratic.values[k] ** 2
     return total, quadratic.centre[j] ** 2
@@ -283,7 +295,7 @@ def block_gradient(quadratic: Quadratic, state: Floats, first: int, out: Floats)
         run_gradient(quadratic.outputs, quadratic.weights, source, state, first, out)
     else:
         for j in range(first, last):
-            out[j - first] = coordinate_gradient(quadratic, state, j)
+            out[j - first] = _next_gradient(quadratic, state, j, j - 1 if j > first else -1)
 
 
 @compact_inner
@@ -296,7 +308,9 @@ def move_block(quadratic: Quadratic, state: Floats, first: int, old: Floats, new
     if quadratic.form == SPARSE or quadratic.form >= SHARED_GRAM:
         for j in range(len(old)):
             if new[j] != old[j]:
-                move(quadratic, state, first + j, new[j] - old[j])
+                _move_but_calls(quadratic, state, first + j, new[j] - old[j])
+        if _has_calls(quadratic):
+            move_combinations(quadratic.calls, first, old, new, state[:-1])
         return
     moved = state if quadratic.form == GRAM else state[:-1]
     if quadratic.form == PACKED:
@@ -335,8 +349,10 @@ def gradient_on(quadratic: Quadratic, state: Floats, members: Ints, out: Floats)
         for j in members:
             out[j] += state[-1] * quadratic.centre[j]
     else:
+        previous = -1
         for j in members:
-            out[j] = coordinate_gradient(quadratic, state, j)
+            out[j] = _next_gradient(quadratic, state, j, previous)
+            previous = j
 
 
 @compact_inner
@@ -400,7 +416,7 @@ def operation_costs(quadratic: Quadratic) -> tuple[float, float]:
         return _READ_COST, len(quadratic.rows) + _CALL_COST
     if quadratic.form == SPARSE or quadratic.form == SHARED_SPARSE:
         length = _SPARSE_COST * len(quadratic.values) / max(len(quadratic.pointers) - 1, 1)
-        if len(quadratic.calls.multiples):
+        if _has_calls(quadratic):
             length += _CALLS_COST * len(quadratic.weights)
     elif quadratic.form == SHARED_DENSE:
         length = float(quadratic.outputs.length)

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['MISSING', 'pack_calls', 'unpack_calls', 'other_allele', 'row_mask', 'count_planes', 'count_products',
-           'count_covariances', 'Calls', 'has_calls', 'plane_sums', 'dot_calls', 'square_calls', 'add_calls',
-           'weigh_planes', 'calls_product', 'calls_correlations', 'as_calls', 'CallRows']
+           'count_covariances', 'Calls', 'plane_sums', 'dot_calls', 'add_calls', 'weigh_planes', 'calls_product',
+           'calls_correlations']
 
 # %% ../../../../nbs/engine/linalg/calls.ipynb #ed105f65
 from typing import NamedTuple
@@ -22,7 +22,7 @@ from sparsefold.engine.compiled.jit import (
 from ..compiled.lanes import add_where, load, popcount, splat, store, total
 from .bits import Bits, pack_columns, unpack_columns
 from .vectors import Lanes, aligned_zeros
-from ...support.arrays import Flags, Floats, Ints, Matrix
+from ...support.arrays import Flags, Floats, Ints
 
 # %% ../../../../nbs/engine/linalg/calls.ipynb #523f812c
 MISSING = 3
@@ -128,16 +128,10 @@ def count_covariances(
 # %% ../../../../nbs/engine/linalg/calls.ipynb #39439446
 @bundle
 class Calls(NamedTuple):
-    """Columns as the bytes of their planes, and their `multiples` of the three terms of (1)."""
+    """Columns as the bytes of their planes, and the `excess` of each."""
 
     octets: np.ndarray = np.empty((0, 2, 0), np.uint8)
-    multiples: Floats = np.empty((0, 3))
-
-
-@compact_inlined
-def has_calls(calls: Calls, j: int) -> bool:
-    """Return whether there is a column `j`, and it is not zero."""
-    return j < len(calls.multiples) and calls.multiples[j, 0] != 0
+    excess: Floats = np.empty(0)
 
 
 @compact_inner
@@ -162,23 +156,14 @@ def plane_sums(octets: np.ndarray, has_gaps: bool, vector: Floats) -> tuple[floa
 @compact_inner
 def dot_calls(calls: Calls, j: int, vector: Floats) -> float:
     """Return the product of column `j` with `vector`."""
-    one, two, excess = calls.multiples[j, 0], calls.multiples[j, 1], calls.multiples[j, 2]
-    low, high, both = plane_sums(calls.octets[j], excess != 0, vector)
-    return one * low + two * high + excess * both
-
-
-@compact_inner
-def square_calls(calls: Calls, j: int, weights: Floats) -> float:
-    """Return the weighted sum of squares of column `j`."""
-    one, two, excess = calls.multiples[j, 0], calls.multiples[j, 1], calls.multiples[j, 2]
-    low, high, both = plane_sums(calls.octets[j], True, weights)
-    return one**2 * (low - both) + two**2 * (high - both) + (one + two + excess) ** 2 * both
+    low, high, both = plane_sums(calls.octets[j], calls.excess[j] != 0, vector)
+    return low + 2 * high + calls.excess[j] * both
 
 # %% ../../../../nbs/engine/linalg/calls.ipynb #7c7fb9fd
 @compact_inner
 def add_calls(factor: float, weights: Floats, calls: Calls, j: int, vector: Floats) -> None:
     """Add column `j`, times `factor` and `weights`, to `vector`. One weight stands for all."""
-    has_gaps = calls.multiples[j, 2] != 0
+    has_gaps = calls.excess[j] != 0
     if len(weights) > 1:
         _add_column(factor, weights, True, has_gaps, calls, j, vector)
     elif has_gaps:  # so that each of the two commonest loops is compiled without its tests
@@ -197,8 +182,8 @@ def _add_column(
     j: int,
     vector: Floats,
 ) -> None:
-    own, low, high = calls.multiples[j], calls.octets[j, 0], calls.octets[j, 1]
-    one, two, excess = splat(factor * own[0]), splat(factor * own[1]), splat(factor * own[2])
+    low, high = calls.octets[j, 0], calls.octets[j, 1]
+    one, two, excess = splat(factor), splat(2 * factor), splat(factor * calls.excess[j])
     whole = len(vector) // 8
     for k in range(whole):
         values = add_where(add_where(splat(0.0), low[k], one), high[k], two)
@@ -209,7 +194,7 @@ def _add_column(
         store(vector, 8 * k, 8, load(vector, 8 * k, 8) + values)
     for i in range(8 * whole, len(vector)):
         in_low, in_high = low[whole] >> i % 8 & 1, high[whole] >> i % 8 & 1
-        value = own[0] * in_low + own[1] * in_high + own[2] * (in_low & in_high)
+        value = in_low + 2 * in_high + calls.excess[j] * (in_low & in_high)
         vector[i] += factor * value * (weights[i] if weighted else 1.0)
 
 # %% ../../../../nbs/engine/linalg/calls.ipynb #0373355c
@@ -245,19 +230,6 @@ def calls_product(calls: Calls, coefs: Floats, n_rows: int) -> Floats:
 
 def calls_correlations(calls: Calls, vectors: Floats) -> Floats:
     """Return X'v for each row v of `vectors`."""
-    out = np.empty((len(vectors), len(calls.multiples)))
+    out = np.empty((len(vectors), len(calls.excess)))
     _dot_columns(calls, np.array(vectors, order="C"), out)
     return out
-
-
-def as_calls(planes: Bits, excess: Floats, factors: Floats | float = 1.0) -> Calls:
-    """Return the columns of (1), times their `factors`."""
-    multiples = np.column_stack([np.ones(len(excess)), np.full(len(excess), 2.0), excess])
-    return Calls(planes.view(np.uint8), multiples * np.reshape(factors, (-1, 1)))
-
-
-class CallRows(NamedTuple):
-    """Columns that are either `calls` or rows of the sparse `rest`, and zero in the other."""
-
-    calls: Calls
-    rest: Matrix

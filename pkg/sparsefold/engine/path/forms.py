@@ -23,7 +23,7 @@ from sparsefold.engine.inner.quadratic import (
     shared_column_form,
     shared_gram_form,
 )
-from ..linalg.calls import CallRows
+from ..linalg.combinations import CallRows
 from ..linalg.vectors import aligned_zeros
 from .loss import Curvature
 from .working_set import WorkingSet
