@@ -25,6 +25,7 @@ THRESHOLDS: dict[str, float] = {
     "support_newton": 0,  # coordinates
     "packed_groups": 1000,  # coordinates in the working set
     "single_precision_sweeps": 130_000,  # entries of the working set: a core's own cache
+    "rank_working_set": 500,  # coordinates
     # The path
     "working_set": 100_000,  # entries of X
     "counted_check": 0,  # columns
@@ -35,7 +36,8 @@ THRESHOLDS: dict[str, float] = {
     "tabled_matches": 150,  # columns, and groups to compare them with
     "tabled_scores": 10_000_000,  # multiplications in a batch
     # Models
-    "subset_working_set": 2000,  # columns
+    "visa_active_set": 200,  # rows, and columns
+    "subset_working_set": 500,  # columns
     "screened_candidates": 10_000,  # candidates for the credible sets
     # Tuning
     "early_stop": 0,  # candidates
