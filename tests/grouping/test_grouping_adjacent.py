@@ -5,12 +5,13 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+from bed_reader import to_bed
 from scipy import sparse
 from scipy.special import ndtri
 from sklearn.metrics import adjusted_rand_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sparsefold.grouping.adjacent import AdjacentGroups
+from sparsefold import AdjacentGroups, SparseRegressor, read_plink
 
 
 def chain(blocks, n, seed=0, rho=0.9):
@@ -79,6 +80,22 @@ def test_constants_and_rows_without_weight_change_nothing():
     X, counts = chain(np.zeros(200), 30, rho=0.5), np.arange(30) % 4
     weighted = AdjacentGroups().fit(X, sample_weight=counts)
     assert (weighted.labels_ == AdjacentGroups().fit(X.repeat(counts, axis=0)).labels_).all()
+
+
+def test_chromosomes_skip_a_models_covariates_and_match_by_name():
+    X = pd.DataFrame(chain(np.zeros(6), 200), columns=["age", *"abcde"])
+    by_name = pd.Series([2, 2, 2, 1, 1, 0], index=[*"edcba", "age"])
+    for chromosomes in by_name, [0, 1, 1, 2, 2, 2]:
+        grouper = AdjacentGroups(chromosomes=chromosomes)
+        model = SparseRegressor(penalty="group_lasso", groups=grouper, penalty_factor={"age": 0})
+        assert model.fit(X, X["a"]).groups_.tolist() == ["age", 0, 0, 1, 1, 1]
+
+
+def test_chromosomes_come_from_the_bim_file(tmp_path):
+    calls = genotypes(np.zeros(1), 50).repeat(6, axis=1)
+    to_bed(tmp_path / "a.bed", calls, properties={"chromosome": list("111122")})
+    labels = AdjacentGroups().fit(read_plink(tmp_path / "a.bed")).labels_
+    assert labels.tolist() == [0, 0, 0, 0, 1, 1]
 
 
 @pytest.mark.parametrize(

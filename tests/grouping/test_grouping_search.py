@@ -9,6 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import sparsefold as sf
 from sparsefold.grouping.gibbs import PartitionChain
+from sparsefold.support.fast_paths import thresholds
 
 
 def mismatches(X, labels, weights):
@@ -156,3 +157,77 @@ def test_splits_escape_where_single_moves_are_stuck():
         chain.regroup(rng, 10)
         chain.reassign(rng)
     assert adjusted_rand_score(np.arange(30) // 15, chain.labels) == 1
+
+
+@pytest.mark.parametrize(
+    ("grouper", "name"),
+    [(sf.KModesGroups(n_groups=40), "tabled_matches"), (sf.BayesianGroups(), "tabled_scores")],
+)
+def test_tables_change_no_step(grouper, name):
+    rng = np.random.default_rng(0)
+    X = (rng.random((70, 120)) < 0.3).repeat(5, axis=1) ^ (rng.random((70, 600)) < 0.15)
+    X, weights = np.c_[X, X[:, ::9]], rng.integers(1, 4, size=70)
+    with thresholds(**{name: np.inf}) as plain:
+        expected = grouper.fit(X, sample_weight=weights).labels_
+    with thresholds(**{name: 0}) as fast:
+        assert np.array_equal(grouper.fit(X, sample_weight=weights).labels_, expected)
+    assert name in fast - plain
+
+
+def test_kept_scores_stay_true_over_many_batches():
+    rng = np.random.default_rng(0)
+    X = (rng.random((40, 60)) < 0.3).repeat(20, axis=1) ^ (rng.random((40, 1200)) < 0.2)
+    copies, labels = rng.choice([1, 1, 1, 2], 1200), rng.integers(30, size=1200)
+    chain = PartitionChain(X.T.astype(np.uint8, "C"), np.ones(40), copies, 1.0, 1200, labels)
+    start = chain.log_joint()
+    for power in 1, 1, 2, 10, 10, 10:
+        chain.regroup(rng, 50, power)
+        chain.reassign(rng, power)
+    assert chain.gain == pytest.approx(chain.log_joint() - start, abs=1e-2)
+
+
+@pytest.mark.parametrize("n_groups", ["auto", 300])
+def test_many_small_groups_are_found_and_no_single_move_pays(n_groups):
+    rng = np.random.default_rng(0)
+    truth = rng.permutation(np.repeat(np.arange(300), [200, 90, *rng.integers(2, 6, 298)]))
+    X = rng.integers(3, size=(100, 300))[:, truth]
+    X = np.where(rng.random(X.shape) < 0.2, rng.integers(3, size=X.shape), X)
+    fitted = sf.KModesGroups(n_groups=n_groups).fit(X)
+    assert adjusted_rand_score(truth, fitted.labels_) > 0.99
+    levels = np.eye(3)[X]
+    votes = np.einsum(
+        "ijl,jg->gil", levels, np.eye(fitted.n_groups_)[fitted.labels_], optimize=True
+    )
+    for j in range(0, X.shape[1], 10):
+        without = votes[fitted.labels_[j]] - levels[:, j]
+        staying = (votes[fitted.labels_[j]].max(axis=1) - without.max(axis=1)).sum()
+        joining = ((votes + levels[:, j]).max(axis=2) - votes.max(axis=2)).sum(axis=1)
+        assert np.delete(joining, fitted.labels_[j]).max() <= staying
+
+
+def test_single_precision_decides_no_link():
+    rng = np.random.default_rng(0)
+    basis = np.linalg.qr(np.c_[np.ones(300), rng.normal(size=(300, 200))])[0][:, 1:]
+    r = 0.7 + rng.choice([-1e-9, 1e-9], 100)
+    X = np.c_[basis[:, :100], r * basis[:, :100] + np.sqrt(1 - r**2) * basis[:, 100:]]
+    with thresholds(single_precision_gram=0) as taken:
+        labels = sf.CorrelationGroups().fit(X).labels_
+    assert "single_precision_gram" in taken
+    assert np.array_equal(labels[:100] == labels[100:], r > 0.7)
+
+
+@pytest.mark.parametrize("missing", [False, True])
+@pytest.mark.parametrize("kind", ["Hierarchical", "KModes", "Bayesian", "Correlation", "Adjacent"])
+def test_every_grouper_takes_packed_calls_alone_and_in_a_model(kind, missing):
+    rng, blocks = np.random.default_rng(0), np.arange(120) // 10
+    X = rng.integers(3, size=(200, 12))[:, blocks]
+    X = np.where(rng.random(X.shape) < 0.1, rng.integers(3, size=X.shape), X).astype(np.int8)
+    X[missing & (rng.random(X.shape) < 0.02)] = -127
+    grouper = getattr(sf, f"{kind}Groups")(missing="impute")
+    model = sf.SparseRegressor(penalty="group_lasso", groups=grouper, alpha=0.1, missing="impute")
+    with thresholds(two_bit_calls=0) as taken:
+        assert grouper.fit(X).labels_.tolist() == blocks.tolist()
+        model.fit(pd.DataFrame(X).assign(site=list("ab") * 100), rng.normal(size=200))
+    assert "two_bit_calls" in taken
+    assert model.grouper_.labels_.tolist() == blocks.tolist()
+    assert grouper.fit(np.where(X < 0, np.nan, X)).labels_.tolist() == blocks.tolist()

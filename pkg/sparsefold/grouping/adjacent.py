@@ -13,6 +13,7 @@ from scipy.special import ndtri
 
 from .base import Grouper
 from .columns import Columns
+from ..inputs.groups import per_input_column
 from ..support.arrays import Floats, Ints
 from ..support.options import check_choice, check_memory, check_number
 from ..support.parallel import progress
@@ -91,17 +92,12 @@ _SLACK = 1e-10  # lets twins reach a threshold of 1 in spite of rounding
 
 def _chromosome_ends(chromosomes: ArrayLike | None, columns: Columns) -> Ints:
     """Return, for each varying column, the number of them up to the end of its chromosome."""
+    encoder = columns.encoder
+    chromosomes = encoder.chromosomes if chromosomes is None else chromosomes
     if chromosomes is None:
         return np.full(len(columns.varying), len(columns.varying))
-    labels, n_inputs = np.asarray(chromosomes, dtype=object), columns.encoder.n_inputs
-    if labels.shape == (n_inputs,):
-        labels = labels[columns.positions]
-    elif labels.shape != columns.positions.shape:
-        raise ValueError(
-            f"chromosomes must give a label for each of X's {n_inputs} columns; "
-            f"its shape is {labels.shape}."
-        )
-    codes = pd.factorize(labels)[0]
+    labels = pd.Series(per_input_column("chromosomes", chromosomes, encoder))
+    codes = pd.factorize(labels)[0][columns.positions]
     stretches = np.r_[0, np.cumsum(codes[1:] != codes[:-1])][columns.varying]
     return stretches.searchsorted(stretches, side="right")
 
@@ -119,8 +115,8 @@ class AdjacentGroups(Grouper):
     window : int, default=20
         The most columns by which two linked ones may be apart.
     chromosomes : array of shape (p,), optional
-        A label for each column of X; a run ends wherever it changes. The result of `read_plink`
-        brings its own.
+        A label for each column of X, or a Series by name; a run ends wherever it changes. The
+        result of `read_plink` brings its own.
     max_size : int or None, default=50
         The most varying columns in a run. A longer one is cut where the fewest links cross.
     missing : {"raise", "impute"}, default="raise"

@@ -176,14 +176,15 @@ class Columns:
         return Columns(source.imputed(weights), encoder, weights, positions)
 
     @cached_property
-    def _is_sparse(self) -> bool:
+    def is_sparse(self) -> bool:
+        """Whether the values are held as a sparse matrix."""
         return sparse.issparse(self.source.matrix(np.arange(1)))
 
     def pieces(self, rounded: bool = True) -> Iterator[tuple[Ints, Matrix]]:
         """Yield the columns and their values, a few at a time unless they are sparse."""
         source = self._rounded if rounded else self.source
         n, p = source.shape
-        if self._is_sparse or n * p <= _ENTRIES_IN_A_PIECE:
+        if self.is_sparse or n * p <= _ENTRIES_IN_A_PIECE:
             yield np.arange(p), source.matrix()
         else:
             for part in np.array_split(np.arange(p), min(p, 1 + n * p // _ENTRIES_IN_A_PIECE)):
@@ -196,7 +197,7 @@ class Columns:
     @cached_property
     def is_binary(self) -> bool:
         """Whether every value is 0 or 1."""
-        if self._is_sparse:
+        if self.is_sparse:
             return bool(np.isin(self._rounded.matrix().data, (0, 1)).all())
         return self._rounded.bits() is not None
 

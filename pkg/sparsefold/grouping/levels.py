@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from ..engine.compiled.jit import inlined_kernel, lean_kernel
-from ..engine.compiled.lanes import popcount
+from ..engine.compiled.lanes import load, popcount, total
 from ..engine.linalg.bits import Bits, pack_columns
 from .columns import Columns, Distinct, distinct_bits
 from .distances import WeightedBits, weigh_bits
@@ -100,13 +100,21 @@ def pack_levels(columns: Columns) -> Levels:
 @inlined_kernel
 def agreement(columns: WeightedBits, j: int, other: Bits) -> float:
     """Return the weight of the rows in which column `j` has a level that `other` marks."""
-    x, total = columns.bits[j], 0.0
+    x, weight = columns.bits[j], 0.0
+    if len(columns.units) == 1:  # its mask is every row
+        counts = load(x, 0, 0)
+        for at in range(0, len(x), 8):
+            counts = counts + popcount(load(x, at, len(x) - at) & load(other, at, len(x) - at))
+        return columns.units[0] * total(counts)
     for plane in range(len(columns.units)):
-        mask, count = columns.masks[plane], 0
-        for word in range(len(x)):
-            count += popcount(x[word] & other[word] & mask[word])
-        total += columns.units[plane] * count
-    return total
+        mask, counts = columns.masks[plane], load(x, 0, 0)
+        for at in range(0, len(x), 8):
+            left = len(x) - at
+            counts = counts + popcount(
+                load(x, at, left) & load(other, at, left) & load(mask, at, left)
+            )
+        weight += columns.units[plane] * total(counts)
+    return weight
 
 
 def worth_a_table(n_columns: int, n_others: int) -> bool:
@@ -124,14 +132,6 @@ class Nearest(NamedTuple):
     gaps: Floats
 
 
-@inlined_kernel
-def _is_among(other: int, positions: Ints) -> bool:
-    found = False
-    for position in positions:
-        found |= position == other
-    return found
-
-
 @lean_kernel
 def _keep_nearest(
     columns: WeightedBits, chosen: Ints, others: Bits, lists: Ints, table: Floats, nearest: Nearest
@@ -140,11 +140,9 @@ def _keep_nearest(
         positions, gaps = nearest.positions[row], nearest.gaps[row]
         for k in range(lists.shape[1] or len(others)):
             other = lists[row, k] if lists.shape[1] else k
-            if other < 0:
-                continue
             shared = table[row, k] if len(table) else agreement(columns, j, others[other])
             gap, at = columns.total - shared, len(gaps) - 1
-            if gap < gaps[at] and not _is_among(other, positions):
+            if gap < gaps[at]:
                 while at > 0 and gap < gaps[at - 1]:
                     positions[at], gaps[at] = positions[at - 1], gaps[at - 1]
                     at -= 1
@@ -156,10 +154,10 @@ def find_nearest(
 ) -> Nearest:
     """Return the `count` nearest of `others` to each chosen column; ties go to the first.
 
-    A column is compared with all, or with its row of `lists`, in which -1 is no one.
+    A column is compared with all, or with its row of `lists`.
     """
     shape, table = (len(chosen), count), np.empty((0, 0))
-    positions, gaps = np.full(shape, -1), np.full(shape, np.inf)
+    positions, gaps = np.zeros(shape, np.int64), np.full(shape, np.inf)
     tabled = lists is None and worth_a_table(len(chosen), len(others))
     lists = np.empty((len(chosen), 0), np.int64) if lists is None else np.ascontiguousarray(lists)
     for start in range(0, len(chosen), _TABLE_HEIGHT):

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from ..engine.compiled.jit import lean_kernel
+from ..engine.compiled.jit import inner_kernel, lean_kernel
 from ..engine.linalg.bits import Bits
 from .distances import WeightedBits
 from .levels import Nearest, agreement, find_nearest, weigh_levels
 from .votes import Votes, count_votes, descend
-from ..support.arrays import Floats, Ints
+from ..support.arrays import Flags, Floats, Ints
 
 # %% ../../../nbs/grouping/modes.ipynb #9a9ebf11
 @lean_kernel
@@ -39,7 +39,7 @@ def _add_centre(
         if kept[j] < gaps[j]:
             labels[j], gaps[j] = label, kept[j]
 
-# %% ../../../nbs/grouping/modes.ipynb #d19e8c13
+# %% ../../../nbs/grouping/modes.ipynb #97d8bca9
 class Clustering(NamedTuple):
     """Each column's group, each group's mode and leading levels, and the cost per unit weight."""
 
@@ -49,40 +49,58 @@ class Clustering(NamedTuple):
     cost: float
 
 
-def _best_other(
-    columns: WeightedBits, chosen: Ints, own: Ints, leading: Bits, lists: Ints | None
-) -> Nearest:
-    """Return the cheapest group for each chosen column to join, apart from its `own`."""
-    groups, gaps = find_nearest(columns, chosen, leading, 2, lists)
-    is_own = groups[:, 0] == own
-    return Nearest(
-        np.where(is_own, groups[:, 1], groups[:, 0]), np.where(is_own, gaps[:, 1], gaps[:, 0])
-    )
+class _Pruning(NamedTuple):
+    shortlists: Ints  # by column; with no width, all groups
+    others: Ints  # by column, the cheapest other group to join, or -1
+    costs: Floats  # by column, in its own group and in that one
+    alive: Flags  # by group
+    losses: Floats
 
 
+@inner_kernel
+def _find_other(columns: WeightedBits, clustering: Clustering, state: _Pruning, j: int) -> None:
+    best, most = -1, 0.0
+    for k in range(state.shortlists.shape[1] or len(state.alive)):
+        group = state.shortlists[j, k] if state.shortlists.shape[1] else k
+        if state.alive[group] and group != clustering.labels[j]:
+            shared = agreement(columns, j, clustering.leading[group])
+            if shared > most or best < 0:
+                best, most = group, shared
+    state.others[j], state.costs[j, 1] = best, columns.total - most
+
+
+@inner_kernel
+def _weakest(copies: Ints, labels: Ints, state: _Pruning) -> int:
+    for group in range(len(state.losses)):
+        state.losses[group] = 0.0 if state.alive[group] else np.inf
+    for j in range(len(labels)):
+        state.losses[labels[j]] += copies[j] * (state.costs[j, 1] - state.costs[j, 0])
+    weakest = 0
+    for group in range(len(state.losses)):
+        weakest = group if state.losses[group] < state.losses[weakest] else weakest
+    return weakest
+
+
+@lean_kernel
 def _drop_weakest(
-    columns: WeightedBits, copies: Ints, clustering: Clustering, keep: int, shortlists: Ints | None
-) -> Ints:
-    """Return the labels among the `keep` groups that are left."""
-    labels, modes, leading, _ = clustering
-    every, alive = np.arange(len(labels)), np.ones(len(modes), bool)
-    costs = find_nearest(columns, every, modes, 1, labels[:, None]).gaps[:, 0]
-    others, to_other = _best_other(columns, every, labels, leading, shortlists)
-    for _ in range(len(modes) - keep):
-        groups = np.flatnonzero(alive)
-        losses = np.bincount(labels, copies * (to_other - costs) / columns.total, len(modes))
-        weakest = groups[losses[groups].round(12).argmin()]
-        alive[weakest] = False
-        affected = np.flatnonzero((labels == weakest) | (others == weakest))
-        members = affected[labels[affected] == weakest]
-        # A column whose whole shortlist is gone has an infinite loss, and seldom has to move.
-        labels[members] = np.where(others[members] < 0, alive.argmax(), others[members])
-        costs[members] = np.minimum(to_other[members], columns.total)
-        lists = np.tile(groups, (len(affected), 1)) if shortlists is None else shortlists[affected]
-        others[affected], to_other[affected] = _best_other(
-            columns, affected, labels[affected], leading, np.where(alive[lists], lists, -1)
-        )
-    return np.flatnonzero(alive).searchsorted(labels)
+    columns: WeightedBits, copies: Ints, clustering: Clustering, state: _Pruning, count: int
+) -> None:
+    """Drop `count` groups in turn, and send their columns to others."""
+    labels = clustering.labels
+    for j in range(len(labels)):
+        state.costs[j, 0] = columns.total - agreement(columns, j, clustering.modes[labels[j]])
+        _find_other(columns, clustering, state, j)
+    for _ in range(count):
+        weakest = _weakest(copies, labels, state)
+        state.alive[weakest] = False
+        for j in range(len(labels)):
+            if labels[j] == weakest:
+                labels[j], state.costs[j, 0] = state.others[j], state.costs[j, 1]
+                while labels[j] < 0 or not state.alive[labels[j]]:  # its whole shortlist is gone
+                    labels[j] += 1
+            elif state.others[j] != weakest:
+                continue
+            _find_other(columns, clustering, state, j)
 
 # %% ../../../nbs/grouping/modes.ipynb #170bfcaa
 IMPROVEMENT = 1 - 1e-12  # a cost must fall by more than its rounding error
@@ -100,6 +118,7 @@ class ModeSearch:
 
     def __init__(self, bits: Bits, weights: Floats, copies: Ints) -> None:
         self.bits, self.weights, self.copies = bits, weights, copies
+        self._shares = weights / weights.sum()
         self.columns, self.every = weigh_levels(bits, weights), np.arange(len(bits))
 
     def _clustering(self, labels: Ints, votes: Votes) -> Clustering:
@@ -108,9 +127,7 @@ class ModeSearch:
         modes = votes.leading.copy()
         by_level = modes.reshape(-1, *self.bits.shape[1:])
         by_level[:, 1:] &= ~np.bitwise_or.accumulate(by_level[:, :-1], axis=1)
-        return Clustering(
-            labels, modes, votes.leading, outvoted @ (self.weights / self.weights.sum())
-        )
+        return Clustering(labels, modes, votes.leading, outvoted @ self._shares)
 
     def tally(self, labels: Ints, count: int) -> Clustering:
         """Return the clustering that `labels` gives."""
@@ -155,6 +172,16 @@ class ModeSearch:
         """Return labels with `n_spares` more groups than `best` has."""
         return self.add_centres(best.modes, len(best.modes) + n_spares, rng)
 
+    def _prune(self, clustering: Clustering, n_spares: int) -> Ints:
+        p, k = len(self.bits), len(clustering.modes)
+        lists = self.shortlists(clustering.labels, slice(None))
+        lists = np.empty((p, 0), np.int64) if lists is None else lists
+        state = _Pruning(
+            lists, np.empty(p, np.int64), np.empty((p, 2)), np.ones(k, bool), np.empty(k)
+        )
+        _drop_weakest(self.columns, self.copies, clustering, state, n_spares)
+        return np.flatnonzero(state.alive).searchsorted(clustering.labels)
+
     def relocate(self, best: Clustering, rng: Generator) -> Clustering:
         """Add spare centres and drop as many of the weakest, for as long as that pays."""
         count = len(best.modes)
@@ -164,8 +191,7 @@ class ModeSearch:
             if not n_spares:
                 break
             more = self.descend(self.add_spares(best, n_spares, rng), count + n_spares)
-            lists = self.shortlists(more.labels, slice(None))
-            labels = _drop_weakest(self.columns, self.copies, more, count, lists)
+            labels = self._prune(more, n_spares)
             if (trial := self.descend(labels, count)).cost < best.cost * IMPROVEMENT:
                 best = trial
             else:
