@@ -15,7 +15,7 @@ from ..families.gaussian import Gaussian
 from ..inputs.data import Data
 from .record import Record, Schema
 from ..support.arrays import Floats, Ints
-from ..tuning.candidates import Candidates, LinearFits
+from ..tuning.candidates import Candidates, LinearFits, predict_from
 from ..tuning.search import Tuning
 
 # %% ../../../nbs/models/linear.ipynb #c043da20
@@ -67,7 +67,7 @@ class LinearLine(Candidates):
             self._kept.append(LinearFits(fits.columns[coef != 0], coef[coef != 0], intercept))
 
     def fitted(self, position: int) -> Floats:
-        return self._kept[position].predict(self.data.source.matrix(self.support(position)))
+        return predict_from(self._kept[position], self.data.source, {})
 
     def support(self, position: int) -> Ints:
         return self._kept[position].columns

@@ -10,6 +10,7 @@ from copy import copy
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 
 from ...engine.compiled.jit import inner_kernel, lean_kernel
 from ...engine.designs.sparse import SparseDesign
@@ -201,7 +202,7 @@ class DualNewton:
 
     @staticmethod
     def suits(problem: VisaProblem, ridge: float) -> bool:
-        """Return whether this solver can be used, and is the quicker."""
+        """Return whether this solver can be used, and is the quicker for many columns."""
         n, p = problem.design.shape
         return n < min(p, _MOST_ROWS) and ridge * problem.factors.min() >= _LEAST_RIDGE
 
@@ -233,4 +234,4 @@ class DualNewton:
 
     def df(self) -> float:
         """Return the trace of the matrix that maps the response to the fit, for fixed signs."""
-        return len(self.at.factor) - (np.linalg.inv(self.at.factor) ** 2).sum()
+        return len(self.at.factor) - (dtrtri(self.at.factor)[0] ** 2).sum()

@@ -6,169 +6,34 @@
 __all__ = ['VisaRegressor']
 
 # %% ../../../../nbs/models/visa/estimator.ipynb #75cdacd7
-from collections.abc import Hashable, Iterator, Mapping
-from functools import partial
-from typing import NamedTuple, Self
+from collections.abc import Hashable
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..base import Regressor
 from ..effects import EffectsMixin
-from ..linear import LinearLine, record_of, side_by_side
+from ..linear import record_of
 from ..record import Schema
-from .dual import DualNewton
-from .homotopy import GramRows, Homotopy, check_reach, within_reach
-from .stages import VisaProblem, relaxed_bounds
-from ...support.arrays import ByRow, Floats, Seed, TableLike, Tunable
+from .grid import Grid, VisaLine, solve_points
+from .homotopy import GramRows
+from .stages import VisaProblem
+from ...support.arrays import ByRow, Seed, TableLike, Tunable
 from ...support.options import check_flag, check_tunable
-from ...support.parallel import progress
-from ...tuning.candidates import Columns, LinearFits, Training
 from ...tuning.folds import Splits
 from ...tuning.held_out import Scoring
-
-# %% ../../../../nbs/models/visa/estimator.ipynb #9382ea3f
-class _Grid(NamedTuple):
-    """Falling alphas, rising relaxes and ridges, and whether fits are multiplied by 1 + ridge."""
-
-    alphas: Floats
-    relaxes: Floats
-    ridges: Floats
-    rescale: bool
-
-
-def _visit(
-    gram: GramRows, grid: _Grid, ridge: float
-) -> Iterator[tuple[Homotopy | DualNewton, float]]:
-    """Yield the solver and its optimality residual at each alpha and relax."""
-    problem = gram.problem
-    wide = DualNewton.suits(problem, ridge)
-    selector = DualNewton(problem, ridge) if wide else Homotopy(gram, ridge)
-    with progress(len(grid.alphas), f"Ridge {ridge:g}") as advance:
-        for alpha in grid.alphas:
-            bounds = alpha * problem.factors
-            selector.move(bounds, alpha)
-            solver, primary = selector.branch(), selector.coef != 0
-            targets = bounds * relaxed_bounds(grid.relaxes[:, None], primary)
-            reached = 0.0
-            for relax, target in zip(grid.relaxes, targets, strict=True):
-                if reached < 1 < relax:  # the path turns a corner at 1
-                    solver.move(bounds * ~primary, alpha)
-                reached = relax
-                yield solver, solver.move(target, alpha)
-            advance(1)
-
-
-def _solve_grid(
-    gram: GramRows, grid: _Grid, ridge: float, where: str = "", with_df: bool = False
-) -> tuple[LinearFits, Floats, Floats]:
-    """Return one ridge's fits, their residuals relative to alpha, and their degrees of freedom."""
-    problem, visited = gram.problem, []
-    for solver, residual in _visit(gram, grid, ridge):
-        coef = solver.coef
-        support = (coef != 0).nonzero()[0]
-        visited.append((support, coef[support], residual, solver.df() if with_df else np.nan))
-    supports, values, residuals, df = zip(*visited, strict=True)
-    columns, coefs = side_by_side(supports, values)
-    kkt = problem.check_optimality(residuals, grid.alphas.repeat(len(grid.relaxes)), coefs, where)
-    fits = problem.restore(columns, coefs * (1 + ridge * grid.rescale))
-    return fits, kkt, np.add(df, len(problem.basis))
-
-# %% ../../../../nbs/models/visa/estimator.ipynb #3f268987
-def _fit_fold(grid: _Grid, factors: object, batch: Columns, fold: Training) -> Iterator[LinearFits]:
-    gram = GramRows(VisaProblem(fold.data, factors))
-    grid = grid._replace(alphas=np.unique(batch["alpha"])[::-1])
-    for ridge in grid.ridges:
-        yield _solve_grid(gram, grid, ridge, fold.where)[0]
-
-# %% ../../../../nbs/models/visa/estimator.ipynb #307fb989
-_ALPHA_STEP = 0.003 ** (1 / 19)
-_FIRST_ALPHAS, _MORE_ALPHAS, _MOST_ALPHAS = 20, 10, 50
-_NEARLY_ALL = 0.9
-_NEGLIGIBLE = 0.25  # standard errors of a correlation
-_FITS_AT_A_TIME = 16  # whose fitted values are held at once
-
-
-class _VisaLine(LinearLine):
-    """The candidates of a grid. If that has no alphas, they are the default ones."""
-
-    axis = "alpha"
-
-    def __init__(self, gram: GramRows, grid: _Grid, factors: object, measures: bool) -> None:
-        super().__init__(gram.problem)
-        self.gram, self.measures = gram, measures
-        top = gram.problem.alpha_max
-        default = (top or 1.0) * _ALPHA_STEP ** np.arange(_MOST_ALPHAS if top else _FIRST_ALPHAS)
-        self.grid = grid if len(grid.alphas) else grid._replace(alphas=default[:_FIRST_ALPHAS])
-        self._in_reserve = default[:0] if len(grid.alphas) else default[_FIRST_ALPHAS:]
-        self.fixed = len(grid.alphas) == len(grid.relaxes) == len(grid.ridges) == 1
-        self.n_selectable = int(np.count_nonzero(gram.problem.multiplier))
-        self.fit_fold = partial(_fit_fold, grid, factors)
-
-    def propose(self, best: Mapping[str, float] | None) -> Columns | None:
-        if best is None:
-            check_reach(self.gram, *self._far_end())
-        elif not self._extend(best):
-            return None
-        grid = self.grid
-        ridge, alpha, relax = np.meshgrid(grid.ridges, grid.alphas, grid.relaxes, indexing="ij")
-        batch = {"alpha": alpha.ravel(), "relax": relax.ravel(), "ridge": ridge.ravel()}
-        if self.fixed:
-            return batch
-        parts = [self._describe(ridge) for ridge in grid.ridges]
-        self._table = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        return batch | {"n_selected": self._table["n_selected"], "_fall": -batch["alpha"]}
-
-    def _far_end(self) -> tuple[float, bool]:
-        """Return the secondaries' least bound, and whether a homotopy has to follow a ridge."""
-        grid, problem = self.grid, self.gram.problem
-        ridged = any(ridge and not DualNewton.suits(problem, ridge) for ridge in grid.ridges)
-        return grid.alphas[-1] * min(2 - grid.relaxes[-1], 1), ridged
-
-    def _extend(self, best: Mapping[str, float]) -> bool:
-        """Move the grid on to the next alphas, unless there are none that might beat `best`."""
-        last_is_best = best["alpha"] == self.grid.alphas[-1]
-        if not len(self._in_reserve) or (not last_is_best and self._is_exhausted()):
-            return False
-        alphas, self._in_reserve = np.split(self._in_reserve, [_MORE_ALPHAS])
-        self.grid = self.grid._replace(alphas=alphas)
-        return within_reach(self.gram, *self._far_end())
-
-    def _is_exhausted(self) -> bool:
-        n, fit = self.data.n_effective, self._richest
-        size = np.count_nonzero(fit.coefs)
-        variance = 2 * self.data.loss().value(fit.predict(self.data.source.matrix(fit.columns)))
-        negligible = self._far_end()[0] < _NEGLIGIBLE * np.sqrt(variance / n)
-        enough = _NEARLY_ALL * self.n_selectable if negligible else self.n_selectable
-        return bool(size >= min(enough, _NEARLY_ALL * n))
-
-    def _describe(self, ridge: float) -> Columns:
-        fits, _, df = _solve_grid(self.gram, self.grid, ridge, with_df=self.measures)
-        if ridge == self.grid.ridges[0]:
-            self._richest = LinearFits(fits.columns, fits.coefs[:, -1], fits.intercepts[-1])
-        sizes = {"n_selected": np.count_nonzero(fits.coefs, axis=0)}
-        if not self.measures:
-            return sizes
-        self.keep(fits)
-        X, loss, losses = self.data.source.matrix(fits.columns), self.data.loss(), []
-        for at in np.array_split(np.arange(len(df)), len(df) // _FITS_AT_A_TIME + 1):
-            some = LinearFits(fits.columns, fits.coefs[:, at], fits.intercepts[at])
-            losses += [loss.value(eta) for eta in some.predict(X).T]
-        return sizes | {"df": df, "deviance": 2 * self.data.n_effective * np.array(losses)}
-
-    def measure(self, batch: Columns) -> Columns:
-        return self._table
 
 # %% ../../../../nbs/models/visa/estimator.ipynb #bc248002
 _RELAXES = np.arange(8) / 4
 _RIDGES = np.array([0, 0.01, 0.1, 0.3, 1])
 
 
-def _check_grid(model: "VisaRegressor") -> _Grid:
+def _check_grid(model: "VisaRegressor") -> Grid:
     alphas = check_tunable("alpha", model.alpha, ends="()")
     relaxes = check_tunable("relax", model.relax, 0, 2, ends="[]")
     ridges = check_tunable("ridge", model.ridge)
-    return _Grid(
+    return Grid(
         np.empty(0) if alphas is None else alphas[::-1],
         _RELAXES if relaxes is None else relaxes,
         _RIDGES if ridges is None else ridges,
@@ -192,7 +57,7 @@ class VisaRegressor(Regressor, EffectsMixin):
         Multiply the penalized coefficients by `1 + ridge`, as the corrected elastic net does.
     penalty_factor : array or dict, optional
         Multiplies each column's `w_j` and ridge. 0 leaves it unpenalized; infinity excludes it.
-    criterion, cv, scoring, offset_column, weight_type, n_jobs, random_state
+    criterion, cv, scoring, offset_column, weight_type, missing, n_jobs, random_state
         As in `SparseRegressor`.
 
     Attributes
@@ -206,7 +71,7 @@ class VisaRegressor(Regressor, EffectsMixin):
     kkt_ : float
         The optimality residual, relative to `alpha_`.
     tuning_ : DataFrame
-        A row for each candidate, with its number of columns and its score.
+        A row for each candidate that was tried, with its number of columns and its score.
     """
 
     def __init__(
@@ -255,12 +120,12 @@ class VisaRegressor(Regressor, EffectsMixin):
         data = self._check_data(X, y, self.get_family(), sample_weight, offset, cv_groups)
         grid, search = _check_grid(self), self._make_search(data, X)
         gram = GramRows(VisaProblem(data, self.penalty_factor))
-        line = _VisaLine(gram, grid, self.penalty_factor, measures=not search.cross_validates)
+        line = VisaLine(gram, grid, self.penalty_factor, measures=not search.cross_validates)
         by_size = ["n_selected"] if self.criterion == "cv_1se" else []
         tuning = search.run([line], simplest_first=[*by_size, "_fall", "relax", "ridge"]).tuning
         self.alpha_, self.relax_, self.ridge_ = map(tuning.value, self.tuned_parameters())
-        chosen = grid._replace(alphas=np.array([self.alpha_]), relaxes=np.unique([0, self.relax_]))
-        fits, kkt, _ = _solve_grid(gram, chosen, self.ridge_)
+        chosen = [(self.alpha_, np.unique([0, self.relax_]))]
+        fits, kkt, _ = solve_points(gram, chosen, self.ridge_, grid.rescale)
         if line.fixed:
             tuning.table["n_selected"] = np.count_nonzero(fits.coefs[:, -1])
         self.primary_ = np.isin(np.arange(data.shape[1]), fits.columns[fits.coefs[:, 0] != 0])

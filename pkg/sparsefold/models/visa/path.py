@@ -143,6 +143,7 @@ def visa_path(
     penalty_factor: object = None,
     sample_weight: ByRow = None,
     offset: ByRow = None,
+    missing: str = "raise",
 ) -> VisaPath:
     """Compute every knot of the VISA or VISA-Net path.
 
@@ -166,6 +167,8 @@ def visa_path(
         Multiplies each column's bound and ridge. 0 leaves it unpenalized; infinity excludes it.
     sample_weight, offset : array of shape (rows,), optional
         Row weights, and a known part of the response.
+    missing : {"raise", "impute"}, default "raise"
+        As in `SparseRegressor`.
 
     Returns
     -------
@@ -175,7 +178,13 @@ def visa_path(
     relax = check_number("relax", relax, 0, 2, ends="[]")
     # Nothing here depends on the sample size, so both types of weight give the same path.
     data = check_data(
-        X, y, Gaussian(), sample_weight=sample_weight, offset=offset, weight_type="sampling"
+        X,
+        y,
+        Gaussian(),
+        sample_weight=sample_weight,
+        offset=offset,
+        weight_type="sampling",
+        missing=missing,
     )
     problem = VisaProblem(data, penalty_factor)
     solver = Homotopy(GramRows(problem), ridge)

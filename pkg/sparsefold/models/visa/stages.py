@@ -76,7 +76,7 @@ class VisaProblem(StandardizedData):
         self.response = rest * (np.linalg.norm(rest) > 10 * ROUNDING * np.linalg.norm(explained))
 
     def _columns(self, columns: Ints) -> Floats:
-        return self.design.predict(columns, np.diag(self.unit[columns])) * self.root[:, None]
+        return (self.design.gather(columns) * self.unit[columns, None] * self.root).T
 
     def correlate(self, vectors: Floats) -> Floats:
         """Return a row of products with the standardized columns for each column of `vectors`."""
