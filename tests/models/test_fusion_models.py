@@ -13,6 +13,9 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GroupKFold, KFold, cross_val_score
 
 import sparsefold as sf
+from sparsefold.families.gaussian import Gaussian
+from sparsefold.grouping.correlation import group_at_thresholds
+from sparsefold.inputs.data import check_data
 from sparsefold.support.fast_paths import thresholds
 
 Fusion, Subset = sf.FusionGroupRegressor, sf.BestSubsetRegressor
@@ -154,11 +157,37 @@ def test_one_chained_group_still_gives_a_useful_model():
 def test_a_working_set_finds_what_the_whole_matrix_does():
     X, y = blocks(n=100, groups=np.repeat(np.arange(200), 3))
     fused = Fusion(max_features=6, max_groups=2, fusion=0.1)
-    with thresholds() as usual:
+    with thresholds(subset_working_set=np.inf) as usual:
         whole = fused.fit(X, y).coef_
     with thresholds(subset_working_set=100) as taken:
         np.testing.assert_allclose(fused.fit(X, y).coef_, whole)
     assert "subset_working_set" in taken - usual
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_exchange_among_all_columns_improves_a_wide_subset(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(60, 600)).cumsum(axis=1)
+    y = X[:, 100] - X[:, 103] + X[:, 400] - X[:, 402] + 0.3 * rng.normal(size=60)
+    with thresholds() as taken:
+        support = np.flatnonzero(sf.BestSubsetRegressor(max_features=5).fit(X, y).coef_)
+    assert "subset_working_set" in taken
+    for leaver in support:
+        basis = np.linalg.qr(np.c_[np.ones(60), X[:, support[support != leaver]]])[0]
+        rest, residual = X - basis @ (basis.T @ X), y - basis @ (basis.T @ y)
+        gains = (residual @ rest) ** 2 / np.maximum((rest**2).sum(axis=0), 1e-9)
+        assert gains.argmax() == leaver
+
+
+def test_thresholds_that_share_a_pass_give_each_ones_groups():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(80, 60)) * np.geomspace(0.1, 2, 60) + rng.normal(size=(80, 6)).repeat(
+        10, 1
+    )
+    levels = np.array([0.7, 0.5, 0.9])
+    found = group_at_thresholds(check_data(X, X[:, 0], Gaussian()), levels)
+    for labels, threshold in zip(found, levels, strict=True):
+        assert labels.tolist() == sf.CorrelationGroups(threshold=threshold).fit(X).labels_.tolist()
 
 
 def test_a_very_large_group_is_aligned_too():

@@ -23,8 +23,9 @@ from ..base import Ranking, Regressor
 from ..effects import EffectsMixin
 from ..linear import LinearLine, record_of, side_by_side
 from ..record import Schema
+from .correlations import Correlations
 from .mixed_integer import GAP_TOLERANCE, check_size, solve_exactly
-from .problem import Correlations, Limits, SubsetFit, SubsetProblem
+from .problem import Limits, SubsetFit, SubsetProblem
 from ...support.arrays import ByRow, Floats, Ints, TableLike, Tunable
 from ...support.options import check_choice, check_number, check_tunable, import_extra
 from ...support.parallel import progress
@@ -32,7 +33,7 @@ from ...tuning.candidates import Columns, LinearFits, Training
 from ...tuning.search import Tuning
 
 # %% ../../../../nbs/models/subset/base.ipynb #1ca08f79
-Grouper = Callable[[Data, float | None], Grouping]  # of the data and a threshold
+Grouper = Callable[[Data], dict[float | None, Grouping]]  # gives the groups by threshold
 Solver = Callable[[SubsetProblem, Limits], SubsetFit]
 
 
@@ -41,17 +42,17 @@ class Problems(Correlations):
 
     def __init__(self, data: Data, group: Grouper, align_signs: bool) -> None:
         super().__init__(data)
-        self._group, self._align_signs = group, align_signs
+        self._align_signs = align_signs
         self.on_other_rows = partial(Problems, group=group, align_signs=align_signs)
-        self._groupings: dict[float | None, tuple[Grouping, bytes]] = {}
+        self._groupings = {
+            threshold: (grouping, grouping.codes.tobytes())
+            for threshold, grouping in group(self.data).items()
+        }
         self._problems: dict[bytes, SubsetProblem] = {}
 
     def pose(self, candidate: Mapping[str, float]) -> tuple[SubsetProblem, Limits, Grouping]:
         """Return a candidate's problem. A limit that it lacks is off."""
-        if (threshold := candidate.get("threshold")) not in self._groupings:
-            grouping = self._group(self.data, threshold)
-            self._groupings[threshold] = grouping, grouping.codes.tobytes()
-        grouping, key = self._groupings[threshold]
+        grouping, key = self._groupings[candidate.get("threshold")]
         if key not in self._problems:
             self._problems[key] = SubsetProblem(self, grouping.codes, self._align_signs)
         k = int(candidate["max_features"])
@@ -67,9 +68,9 @@ class Problems(Correlations):
                 advance(1)
 
     def release(self) -> None:
-        """Give up the matrices of correlations, which are formed again if they are needed."""
-        for holder in self, *self._problems.values():
-            vars(holder).pop("_whole", None)
+        super().release()
+        for problem in self._problems.values():
+            problem.release()
 
     def as_linear(self, solved: list[tuple[SubsetProblem, SubsetFit]]) -> LinearFits:
         """Return fits on the user's scale."""
@@ -236,5 +237,5 @@ def _fit_to_size(
     )
     if model.get_params().get("groups") is not None:
         model.set_params(groups=codes)
-    model.fit(data.source.matrix(), data.y, data.weights, data.offset, data.cv_groups)
+    model.fit(data.source, data.y, data.weights, data.offset, data.cv_groups)
     yield np.arange(data.shape[1]), model.record_.strengths()[None]

@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from ...inputs.data import Data
-from ...inputs.groups import Grouping, resolve_groups
+from ...inputs.groups import Grouping
 from .base import Problems, SizeLine, Solver, SubsetModel, check_sizes
 from .problem import Limits, SubsetFit, SubsetProblem
 from ...support.arrays import Seed, Tunable
@@ -21,8 +21,8 @@ from ...tuning.folds import Splits
 from ...tuning.held_out import Scoring
 
 # %% ../../../../nbs/models/subset/best_subset.ipynb #69596d71
-def _each_alone(data: Data, threshold: float | None) -> Grouping:
-    return Grouping(resolve_groups(None, data).labels, np.arange(data.shape[1]))
+def _each_alone(data: Data) -> dict[float | None, Grouping]:
+    return {None: Grouping(data.encoder.input_names[data.encoder.source], np.arange(data.shape[1]))}
 
 
 class BestSubsetRegressor(SubsetModel):
@@ -38,7 +38,7 @@ class BestSubsetRegressor(SubsetModel):
         and takes at most 500 columns.
     time_limit : float, default 60
         The seconds that the exact solver may take.
-    criterion, cv, scoring, offset_column, weight_type, n_jobs, random_state
+    criterion, cv, scoring, offset_column, weight_type, missing, n_jobs, random_state
         As in `SparseRegressor`. `random_state` also seeds the search for a subset.
 
     Attributes

@@ -13,7 +13,7 @@ from itertools import pairwise, product
 import numpy as np
 import pandas as pd
 
-from ...grouping.correlation import CorrelationGroups
+from ...grouping.correlation import group_at_thresholds
 from ...inputs.data import Data
 from ...inputs.groups import Grouping, resolve_groups
 from sparsefold.models.subset.base import (
@@ -61,9 +61,11 @@ def _as_batch(table: pd.DataFrame) -> Columns:
     return {name: table[name].to_numpy() for name in table}
 
 
-def _group(groups: object, data: Data, threshold: float | None) -> Grouping:
-    grouper = groups if threshold is None else CorrelationGroups(threshold=threshold)
-    return resolve_groups(grouper, data)
+def _group(groups: object, thresholds: Floats | None, data: Data) -> dict[float | None, Grouping]:
+    if thresholds is None:
+        return {None: resolve_groups(groups, data)}
+    found = zip(thresholds.tolist(), group_at_thresholds(data, thresholds), strict=True)
+    return {threshold: resolve_groups(labels, data) for threshold, labels in found}
 
 # %% ../../../../nbs/models/subset/fusion.ipynb #72426a9f
 def _crossed(model: "FusionGroupRegressor") -> dict[str, Floats]:
@@ -85,6 +87,7 @@ def _make_lines(model: "FusionGroupRegressor", data: Data) -> list[SizeLine]:
     first = _cross(_sizes_between(-1, ends[0]) if given is None else given, counts, **crossed)
     if isinstance(model.threshold, str) and len(first) == len(crossed.get("threshold", ())):
         first = first[:1]  # the limits are fixed, so nothing is tuned
+        crossed["threshold"] = first["threshold"].to_numpy()
 
     def more(best: Mapping[str, float]) -> Columns | None:
         if (stretch := next(stretches, None)) is None:
@@ -95,7 +98,7 @@ def _make_lines(model: "FusionGroupRegressor", data: Data) -> list[SizeLine]:
         return _as_batch(table) if len(table) else None
 
     align_signs = check_flag("align_signs", model.align_signs)
-    problems = Problems(data, partial(_group, model.groups), align_signs)
+    problems = Problems(data, partial(_group, model.groups, crossed.get("threshold")), align_signs)
     lines = [SizeLine(problems, SubsetProblem.solve, _as_batch(first), more)]
     if ends and ends[0] < (most := min(data.shape[1], MOST_BY_DEFAULT)):
         large = _cross(_sizes_between(ends[0], most), counts, **crossed)
@@ -132,7 +135,7 @@ class FusionGroupRegressor(SubsetModel):
         and takes at most 500 columns and 10,000 fused pairs.
     time_limit : float, default 60
         The seconds that the exact solver may take.
-    criterion, cv, scoring, offset_column, weight_type, n_jobs, random_state
+    criterion, cv, scoring, offset_column, weight_type, missing, n_jobs, random_state
         As in `SparseRegressor`. There are 5 folds, and `random_state` also seeds the search.
 
     Attributes

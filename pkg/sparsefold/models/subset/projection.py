@@ -139,9 +139,13 @@ def _offers(v: Floats, order: Ints, limits: Constraints, scratch: _Scratch) -> n
         sort_by(v, ranked)
         most, elsewhere = min(len(ranked), k), min((q - 1) * widest, len(v) - len(ranked))
         size, bound = limits.sizes[g], limits.bounds[g]
-        best = 0.0
+        best = squares = 0.0
+        for j in ranked:
+            squares += v[j] ** 2
         for m in range(max(1, min(most, k - elsewhere)), most + 1):
             ahead = leaders[m, : min(q, k - m + 1)]
+            if squares <= ahead[0]:  # no gain exceeds the squared length
+                continue
             gain, split = _best_support(v, ranked, m, size, bound, max(best, ahead[0]), scratch)
             if split >= 0:
                 _insert(ahead, gain)
