@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.linear_model import lars_path
 
 import sparsefold as sf
 from oracles import FAMILIES, make_problem
 from sparsefold.penalties import HORSES, OSCAR
+from sparsefold.support.fast_paths import thresholds
 
 pytestmark = pytest.mark.parametrize("kind", [OSCAR, HORSES])
 
@@ -174,3 +176,54 @@ def test_the_grid_starts_where_the_first_column_enters(kind, mix, positive):
         least, _ = solve(-(y @ X / 40) @ b, [pairwise(kind, b, mix) <= 1])
         path = sf.fit_path(X, y, penalty=kind(mix=mix), positive=positive, alphas=3)
         assert path.alphas[0] == pytest.approx(-least, rel=1e-6)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"positive": True}, {"l1_ratio": 0.6}, {"penalty_factor": np.r_[0, 0, np.ones(43)]}],
+    ids=list,
+)
+def test_a_working_set_of_coordinates_matches_the_conic_solver(kind, family, options):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(30, 45)) + 0.5 * rng.normal(size=(30, 1))
+    y = X[:, 2:6].sum(axis=1) + rng.normal(size=30)
+    y = y if family == "gaussian" else 1.0 * (y > 0)
+    with thresholds(rank_working_set=0) as taken:
+        assert_optimal(kind, 0.6, X, y, [5, 20, 45], family, **options)
+    assert "rank_working_set" in taken
+
+
+def gradient_of(family, X, y, coef, intercept):
+    """Return the gradient of the mean log likelihood, with a column for each output."""
+    eta = X @ coef + intercept
+    if family == "cox":
+        at_risk = (y["time"][:, None] <= y["time"]) * np.exp(eta[:, 0])
+        expected = y["event"] @ (at_risk / at_risk.sum(axis=1, keepdims=True))
+        return X.T @ (y["event"] - expected)[:, None] / len(X)
+    errors = np.eye(3)[y] - softmax(eta, axis=1) if family == "multinomial" else y - eta
+    return X.T @ errors / len(X)
+
+
+@pytest.mark.parametrize("shape", [(60, 12), (30, 70)])
+@pytest.mark.parametrize("least", [0, np.inf])
+@pytest.mark.parametrize("family", ["cox", "multinomial", "responses"])
+def test_the_new_families_give_a_fixed_point_of_the_prox(kind, family, least, shape):
+    rng, n = np.random.default_rng(0), shape[0]
+    X = rng.normal(size=shape) + 0.5 * rng.normal(size=(n, 1))
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    signal = X[:, :3] + rng.normal(size=(n, 3))
+    times = rng.exponential(np.exp(-signal[:, 0])), rng.random(n) < 0.8
+    y = {
+        "cox": np.rec.fromarrays(times, names=["time", "event"]),
+        "multinomial": signal.argmax(axis=1),
+        "responses": signal / signal.std(axis=0),
+    }[family]
+    models = {"cox": sf.SparseCox, "multinomial": sf.SparseClassifier}
+    model = models.get(family, sf.SparseRegressor)
+    with thresholds(rank_working_set=least):
+        fitted = model(penalty=kind(), alpha=0.05, tol=1e-9).fit(X, y)
+    coef = np.atleast_2d(fitted.coef_).T
+    moved = coef + gradient_of(family, X, y, coef, getattr(fitted, "intercept_", 0))
+    assert coef.any()
+    assert_allclose(kind().threshold(moved.ravel(), 0.05), coef.ravel(), atol=1e-7)

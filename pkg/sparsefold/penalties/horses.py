@@ -8,7 +8,7 @@ __all__ = ['HORSES']
 # %% ../../../nbs/penalties/horses.ipynb #ad442932
 import numpy as np
 
-from ..engine.inner import rank_descent
+from ..engine.inner import rank_working_set
 from ..engine.inner.ranks import ranked_excess, ranked_sum
 from sparsefold.penalties import (
     Floats,
@@ -22,28 +22,36 @@ from sparsefold.penalties import (
 
 # %% ../../../nbs/penalties/horses.ipynb #fb73f907
 @kernel
+def _rates(count: int, level: float, settings: Floats) -> tuple[float, float, float]:
+    """Return, among `count` coefficients, the lasso's rate, the lowest rank's, and its step."""
+    mix, per_pair, p = settings[0], level * settings[1], settings[2]
+    return level * mix + per_pair * (p - count), per_pair * (1 - count), 2 * per_pair
+
+
+@kernel
 def _value(coef: Floats, level: float, settings: Floats) -> float:
-    mix, base, rise = settings[0], settings[1], settings[2]
-    return level * (mix * sum_of_sizes(coef) + ranked_sum(coef, base, rise))
+    nonzero = coef[coef != 0]
+    lasso, base, rise = _rates(len(nonzero), level, settings)
+    return lasso * sum_of_sizes(nonzero) + ranked_sum(nonzero, base, rise)
 
 
 @kernel
 def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, out: Floats) -> None:
-    mix, base, rise = settings[0], settings[1], settings[2]
+    lasso, base, rise = _rates(len(coef), level, settings)
     for j in range(len(coef)):
         out[j] = target[j]
-    ranked_excess(coef, out, level * base, level * rise)
+    ranked_excess(coef, out, base, rise)
     for j in range(len(coef)):
-        excess = out[j] - nearest_for_size(coef[j], out[j], level * mix)
+        excess = out[j] - nearest_for_size(coef[j], out[j], lasso)
         out[j] = target[j] - excess
 
 
 @kernel
 def _prox(point: Floats, step: float, level: float, settings: Floats) -> None:
-    mix, base, rise = settings[0], settings[1], settings[2]
-    ranked_excess(np.zeros(len(point)), point, step * level * base, step * level * rise)
+    lasso, base, rise = _rates(len(point), step * level, settings)
+    ranked_excess(np.zeros(len(point)), point, base, rise)
     for j in range(len(point)):
-        point[j] -= nearest_for_size(0.0, point[j], step * level * mix)
+        point[j] -= nearest_for_size(0.0, point[j], lasso)
 
 
 class HORSES(Penalty):
@@ -59,7 +67,7 @@ class HORSES(Penalty):
 
     name, scope = "horses", "all"
     symmetric = False
-    inner_solver = rank_descent
+    inner_solver = rank_working_set
     value, subgradient, prox = _value, _subgradient, _prox
 
     def __init__(self, *, mix: float = 0.5) -> None:
@@ -68,7 +76,7 @@ class HORSES(Penalty):
     def settings(self, sizes: Ints, groups: Ints) -> list:
         mix = check_number("mix", self.mix, 0, 1, ends="(]")
         per_pair = (1 - mix) / np.maximum(sizes - 1, 1)
-        return [mix, per_pair * (1 - sizes), 2 * per_pair]
+        return [mix, per_pair, sizes]
 
     def count_df(self, coefs: Floats) -> Floats:
         """Count each fit's distinct nonzero values."""

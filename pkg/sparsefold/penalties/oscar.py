@@ -8,35 +8,39 @@ __all__ = ['OSCAR']
 # %% ../../../nbs/penalties/oscar.ipynb #0a53d5cd
 import numpy as np
 
-from ..engine.inner import rank_descent
-from ..engine.inner.ranks import ranked_excess, ranked_sum
+from ..engine.inner import rank_working_set
+from ..engine.inner.ranks import outward_excess, ranked_sum
 from . import Floats, Ints, Penalty, check_number, kernel
 
 # %% ../../../nbs/penalties/oscar.ipynb #5bc74408
 @kernel
+def _rates(count: int, level: float, settings: Floats) -> tuple[float, float]:
+    """Return the least rate among `count` coefficients, and the step from one rank to the next."""
+    mix, rise, p = settings[0], settings[1], settings[2]
+    return level * (mix + rise * (p - count)), level * rise
+
+
+@kernel
 def _value(coef: Floats, level: float, settings: Floats) -> float:
-    mix, rise = settings[0], settings[1]
-    return level * ranked_sum(np.abs(coef), mix, rise)
+    sizes = np.abs(coef[coef != 0])
+    return ranked_sum(sizes, *_rates(len(sizes), level, settings))
 
 
 @kernel
 def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, out: Floats) -> None:
-    mix, rise = settings[0], settings[1]
     for j in range(len(coef)):
         out[j] = abs(target[j]) if coef[j] == 0 else np.sign(coef[j]) * target[j]
-    ranked_excess(np.abs(coef), out, level * mix, level * rise)
+    outward_excess(np.abs(coef), out, *_rates(len(coef), level, settings))
     for j in range(len(coef)):
-        at_zero = np.sign(target[j]) * max(out[j], 0.0)
-        out[j] = target[j] - (at_zero if coef[j] == 0 else np.sign(coef[j]) * out[j])
+        out[j] = target[j] - np.sign(target[j] if coef[j] == 0 else coef[j]) * out[j]
 
 
 @kernel
 def _prox(point: Floats, step: float, level: float, settings: Floats) -> None:
-    mix, rise = settings[0], settings[1]
     sizes = np.abs(point)
-    ranked_excess(np.zeros(len(point)), sizes, step * level * mix, step * level * rise)
+    outward_excess(np.zeros(len(point)), sizes, *_rates(len(point), step * level, settings))
     for j in range(len(point)):
-        point[j] = np.sign(point[j]) * max(sizes[j], 0.0)
+        point[j] = np.sign(point[j]) * sizes[j]
 
 
 class OSCAR(Penalty):
@@ -51,7 +55,7 @@ class OSCAR(Penalty):
     """
 
     name, scope = "oscar", "all"
-    inner_solver = rank_descent
+    inner_solver = rank_working_set
     value, subgradient, prox = _value, _subgradient, _prox
 
     def __init__(self, *, mix: float = 0.5) -> None:
@@ -59,7 +63,7 @@ class OSCAR(Penalty):
 
     def settings(self, sizes: Ints, groups: Ints) -> list:
         mix = check_number("mix", self.mix, 0, 1, ends="(]")
-        return [mix, 2 * (1 - mix) / np.maximum(sizes - 1, 1)]
+        return [mix, 2 * (1 - mix) / np.maximum(sizes - 1, 1), sizes]
 
     def count_df(self, coefs: Floats) -> Floats:
         """Count each fit's distinct nonzero sizes."""

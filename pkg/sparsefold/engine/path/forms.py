@@ -44,7 +44,10 @@ def least_squares_form(working: WorkingSet) -> Quadratic:
     whole_groups = working.blocks.has_prox and penalty.inner_solver is None
     if working.objective.orthonormal and whole_groups and (packed := held.packed()):
         return packed_form(*packed, design.weights, design.mean)
-    if (gram := held.gram()) is not None:
+    # A penalty's own solver finds the few columns of a wide block that need a Gram matrix.
+    wide = penalty.inner_solver is not None and held.is_dense and held.size > design.shape[0]
+    narrows = wide and pays("rank_working_set", held.size)
+    if not narrows and (gram := held.gram()) is not None:
         return gram_form(gram)
     return column_form(held.stored(), design.weights, held.means())
 
