@@ -79,7 +79,7 @@ def _name_groups(ax: "Axes", names: np.ndarray, ranks: np.ndarray) -> None:
 
     handles, labels = [], []
     for rank, colour in enumerate(_COLOURS[: ranks.max() + 1]):
-        leader, *others = names[ranks == rank]
+        leader, *others = dict.fromkeys(names[ranks == rank])  # a column may serve several outputs
         handles.append(Line2D([], [], color=colour))
         labels.append(f"{leader} and {len(others)} more" if others else str(leader))
     # Beside the axes it hides no path, but only a managed layout makes room there.

@@ -93,9 +93,9 @@ def import_extra(module: str, extra: str) -> ModuleType:
         ) from error
 
 # %% ../../../nbs/support/options.ipynb #e368ad6b
-def subclasses(base: type) -> list[type]:
+def subclasses(base: type) -> list[Any]:
     """List a class's descendants. One that was defined again, as in a notebook, comes later."""
-    kinds = base.__subclasses__()
+    kinds: list[type] = base.__subclasses__()
     for kind in kinds:
         kinds += kind.__subclasses__()
     return kinds

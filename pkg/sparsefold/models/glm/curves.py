@@ -84,7 +84,7 @@ def make_curve(column: int, x: Floats, weights: Floats, most: int) -> Curve:
     matrix[:2] = -np.linalg.lstsq(powers[:, :2], powers @ matrix, rcond=None)[0]
     bends = powers @ matrix
     variances, axes = (part[..., ::-1] for part in np.linalg.eigh(bends.T @ bends))
-    axes = axes * np.where(axes.sum(axis=0) < 0, -1, 1)
+    axes = axes * np.where(axes[0] < 0, -1, 1)
     kept = variances > _NO_VARIANCE * variances[0]
     scale = np.sqrt(shares @ (values - mean) ** 2 / variances[kept])
     return Curve(column, mean, deciles, knots, matrix @ axes[:, kept] * scale)
