@@ -102,7 +102,7 @@ class Plan:
                 solver.follow(part, self.tol, self.step, may_stop, most)
 
 # %% ../../../nbs/models/alphas.ipynb #a41fb59a
-_USUAL_FOLDS = 10
+_SHORT_BATCH = 10  # alphas; a shorter one counts as this many
 
 
 def _fit_fold(plan: Plan, batch: Columns, training: Training) -> Iterator[Predictor]:
@@ -113,7 +113,7 @@ def _fit_fold(plan: Plan, batch: Columns, training: Training) -> Iterator[Predic
         plan.follow(solver, np.append(paused.alpha, alphas))  # if that fit saturated, it does again
     else:
         plan.follow(solver, alphas)
-    large = pays("checkpoints", math.prod(solver.design.shape) * _USUAL_FOLDS)
+    large = pays("checkpoints", math.prod(solver.design.shape) * max(len(alphas), _SHORT_BATCH))
     training.state[plan] = solver.checkpoint() if large else solver
     fits = solver.fits()
     first = np.count_nonzero(fits.alphas > alphas[0])

@@ -21,6 +21,7 @@ _FORECAST_RISE = 20.0
 _GROWTH, _LEAST_GROWTH = 0.2, 20  # of the degrees of freedom, in a further round
 _CHEAP_DF = 500
 _LEAST_COST_OF_PICKING = 1.5
+_DEVIANCE_TO_SEPARATE = 3.0  # of the null deviance, for each coefficient
 _TINY = 1e-14  # of the first deviance: a smaller one is rounding error
 
 
@@ -29,6 +30,8 @@ def _forecast(data: Data, solver: PathSolver, mean_deviances: Floats, df: Floats
     n, misfit = data.n_effective * solver.loss.n_outputs, mean_deviances * data.n_observations
     if not solver.objective.penalty.convex and data.shape[1] >= data.n_effective:
         df = df * max(1 + np.log((solver.n_candidates + 1) / n), _LEAST_COST_OF_PICKING)
+    if data.family.classifies:
+        n = misfit[0] / _DEVIANCE_TO_SEPARATE
     with np.errstate(divide="ignore", invalid="ignore"):
         if not (data.family.classifies or data.family.couples_rows):  # these have no dispersion
             misfit = profiled_misfit(np.maximum(misfit, _TINY * misfit[0]), n)

@@ -41,7 +41,7 @@ THRESHOLDS: dict[str, float] = {
     "screened_candidates": 10_000,  # candidates for the credible sets
     # Tuning
     "early_stop": 0,  # candidates
-    "checkpoints": 10_000_000,  # entries of X, over all folds
+    "checkpoints": 10_000_000,  # entries of X, times the alphas in a batch
 }
 _taken: set[str] = set()
 
