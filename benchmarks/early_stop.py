@@ -14,7 +14,7 @@ from results import RESULTS, Results
 sys.path.append(str(Path(__file__).parents[1] / "tests/tuning"))
 from varied_problems import loss_from_stopping, real, simulated  # noqa: E402
 
-FIRST_SEED = 100_000  # the rule was developed on seeds below 10000
+FIRST_SEED = 200_000  # the rule was developed on smaller seeds
 MOST_LOSS = 0.1  # standard errors
 
 
@@ -27,7 +27,7 @@ def report(table: pd.DataFrame) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--first", type=int, default=FIRST_SEED, help="the first seed")
-    parser.add_argument("--count", type=int, default=330, help="of simulated problems")
+    parser.add_argument("--count", type=int, default=440, help="of simulated problems")
     parser.add_argument("--table", type=Path, default=RESULTS / "early_stop.csv")
     given = parser.parse_args()
     results = Results(given.table, ["problem"])

@@ -11,10 +11,10 @@ os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"
 
 import numpy as np  # noqa: E402 (BLAS reads its thread count on import)
 from measure import least_time  # noqa: E402
-from workloads import WORKLOADS, make  # noqa: E402
+from workloads import TUNED, WORKLOADS, make  # noqa: E402
 
 import sparsefold as sf  # noqa: E402
-from sparsefold.support.fast_paths import THRESHOLDS, thresholds  # noqa: E402
+from sparsefold.support.fast_paths import thresholds  # noqa: E402
 
 # For each fast path, a workload that it is meant for: its name, the penalty, and if it is tuned.
 CASES = {
@@ -34,6 +34,15 @@ CASES = {
     "subset_working_set": ("wide", "best_subset", False),
     "checkpoints": ("wide", "lasso", True),
 }
+# For these, an estimator as users call it.
+ESTIMATORS = {
+    "two_bit_calls": "genotypes",
+    "factor_codes": "tall frame",
+    "compiled_newton": "small frame, logistic",
+    "tabled_matches": "k-modes groups",
+    "tabled_scores": "Bayesian groups",
+    "early_stop": "1000 x 900",
+}
 
 
 def make_fit(name: str, penalty: str, tuned: bool) -> partial:
@@ -49,12 +58,14 @@ def make_fit(name: str, penalty: str, tuned: bool) -> partial:
 
 
 if __name__ == "__main__":
-    for fast_path in sys.argv[1:] or THRESHOLDS:
-        fit, on, off = make_fit(*CASES[fast_path]), np.inf, np.inf
+    for fast_path in sys.argv[1:] or CASES | ESTIMATORS:
+        case = (CASES | ESTIMATORS)[fast_path]
+        fit = make_fit(*case) if fast_path in CASES else TUNED[case].prepare()
+        on = off = np.inf
         for _ in range(3):
             with thresholds() as route:
                 on = min(on, least_time(fit, 1)[0])
             with thresholds(**{fast_path: np.inf}):
                 off = min(off, least_time(fit, 1)[0])
         taken = "" if fast_path in route else " (not taken)"
-        print(f"{fast_path}, {CASES[fast_path]}: {off:.3f} s / {on:.3f} s = {off / on:.2f}{taken}")
+        print(f"{fast_path}, {case}: {off:.3f} s / {on:.3f} s = {off / on:.2f}{taken}")

@@ -1,5 +1,6 @@
 """CPU time and peak memory. Memory is read from /proc, so this needs Linux."""
 
+import ctypes
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -25,6 +26,7 @@ def megabytes(field: str, pid: int | str = "self") -> float:
 
 def watch_memory(pid: int | str = "self") -> Callable[[], float]:
     """Return a function that gives a process's peak megabytes beyond the present ones."""
+    ctypes.CDLL("libc.so.6").malloc_trim(0)  # or this process would reuse freed memory unseen
     Path(f"/proc/{pid}/clear_refs").write_text("5")  # resets the peak
     before = megabytes("VmRSS", pid)
     return lambda: megabytes("VmHWM", pid) - before

@@ -37,13 +37,12 @@ class Race:
     def __init__(self, workload: PathFit, variant: Variant) -> None:
         self.workload, self.sample = workload, workload.sample(variant)
         self.fit = partial(sf.fit_path, *self.sample[:2], **workload.options(self.sample))
-        peak = watch_memory()
         self.path = self.fit()  # which may compile
-        self.megabytes = peak()
         self.ours = _as_array(self.path, self.sample.X.shape[1])
 
     def time_ours(self) -> dict:
-        return {"seconds": least_time(self.fit)[0], "mb": self.megabytes}
+        peak = watch_memory()
+        return {"seconds": least_time(self.fit)[0], "mb": peak()}
 
     def time_peers(self, starts: dict[str, float], cap: float) -> dict:
         """Return the fastest of the peers, given the tolerances at which to start them."""
@@ -118,6 +117,9 @@ class Race:
                 theirs, residual = self._score(read())
                 row["excess"] = ours[: len(theirs)].mean() / theirs.mean() - 1
                 if residual.max() <= RESIDUAL:
+                    break
+                if run.seconds > cap / 4:  # a tighter fit would come near the cap
+                    run = run._replace(stopped=True)
                     break
         return row | _peer_row("grpreg", run, tol)
 

@@ -1,6 +1,10 @@
-"""Measure start-up, threads, memory, growth with size and the two large cases, without peers.
+"""Measure start-up, threads, memory and growth with size, without peers.
 
-Each measurement runs in a new process. Memory is read from /proc, so this needs Linux.
+python benchmarks/scale.py scale       start-up, threads, and paths on large matrices
+python benchmarks/scale.py growth      every model and tool, with ten times the rows or columns
+python benchmarks/scale.py genome      a .bed file of 1 GB
+
+Each case runs in a new process. Only what a table lacks is measured, unless `--only` names it.
 """
 
 import argparse
@@ -10,9 +14,17 @@ import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
+from functools import partial
 
-TABLE = Path(__file__).parents[1] / "nbs/guides/results/scale.csv"
+import genome
+import growth
+import numpy as np
+from measure import least_time, watch_memory
+from results import RESULTS, Results
+from scipy import sparse
+
+import sparsefold as sf
+
 FIRST_FIT = """
 import numpy as np, sparsefold as sf
 rng = np.random.default_rng(0)
@@ -31,15 +43,7 @@ CASES = {
 }
 
 
-def _megabytes(field: str) -> float:
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1000
-
-
 def _problem(kind: str, n: int, p: int) -> tuple:
-    import numpy as np
-    from scipy import sparse
-
     rng = np.random.default_rng(0)
     if kind == "sparse":
         X = sparse.random_array((n, p), density=10 / n, format="csc", rng=rng)
@@ -60,30 +64,21 @@ def _problem(kind: str, n: int, p: int) -> tuple:
 
 def measure_path(case: str) -> list[dict]:
     """Return the time and the peak extra memory of a lasso and a group lasso path."""
-    import numpy as np
-
-    import sparsefold as sf
-
     X, y, size = _problem(*CASES[case])
     ratio, rows = 0.001 if X.shape[0] > X.shape[1] else 0.05, []
     for penalty, groups in ("lasso", None), ("group_lasso", np.arange(X.shape[1]) // 10):
         few = {"groups": None if groups is None else groups[:1000], "alpha_min_ratio": 0.5}
         sf.fit_path(X[:2000, :1000], y[:2000], penalty=penalty, **few)  # loads the kernels
-        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-        before, times = _megabytes("VmRSS"), []
-        while len(times) < 3 and sum(times) < 5:
-            start = time.process_time()
-            sf.fit_path(X, y, penalty=penalty, groups=groups, alpha_min_ratio=ratio)
-            times.append(time.process_time() - start)
-        memory = {"input_mb": size, "extra_mb": _megabytes("VmHWM") - before}
-        rows.append({"case": case, "penalty": penalty, "seconds": min(times), **memory})
+        options = {"penalty": penalty, "groups": groups, "alpha_min_ratio": ratio}
+        peak = watch_memory()
+        seconds, _ = least_time(partial(sf.fit_path, X, y, **options))
+        memory = {"input_mb": size, "extra_mb": peak()}
+        rows.append({"case": case, "penalty": penalty, "seconds": seconds, **memory})
     return rows
 
 
 def measure_threads() -> list[dict]:
     """Return the wall time of ten-fold tuning on the wide problem, on one thread and on two."""
-    import sparsefold as sf
-
     (X, y, _), rows = _problem(*CASES["wide"]), []
     for n_jobs, case in (1, "tuning on one thread"), (2, "tuning on two threads"):
         times = []
@@ -108,27 +103,39 @@ def measure_start() -> list[dict]:
     return [{"case": case, "penalty": "composite_mcp", "seconds": found[case]} for case in found]
 
 
-def main() -> None:
-    names = ["start", "threads", *CASES]
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="CASE")
-    parser.add_argument("--child", choices=names, help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    if arguments.child:
-        special = {"start": measure_start, "threads": measure_threads}.get(arguments.child)
-        print(json.dumps(special() if special else measure_path(arguments.child)))
-        return
-    import pandas as pd
+TABLES = {
+    "scale": {
+        "later starts": measure_start,
+        "tuning on two threads": measure_threads,
+        **{case: partial(measure_path, case) for case in CASES},
+    },
+    "growth": {name: partial(growth.measure, name) for name in growth.CALLS},
+    "genome": {step: partial(genome.measure, step) for step in genome.STEPS},
+}
 
-    rows = pd.read_csv(TABLE).to_dict("records") if TABLE.exists() else []
-    for name in arguments.only:
-        command = sys.executable, __file__, "--child", name
-        one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-        new = json.loads(subprocess.check_output(command, env=one_thread))
-        print(*new, sep="\n", flush=True)
-        rows += new
-        table = pd.DataFrame(rows).drop_duplicates(["case", "penalty"], keep="last")
-        table.to_csv(TABLE, index=False, float_format="%.4g")
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("table", choices=TABLES)
+    parser.add_argument("--only", nargs="+", metavar="CASE")
+    parser.add_argument("--child", help=argparse.SUPPRESS)
+    given = parser.parse_args()
+    cases = TABLES[given.table]
+    if given.child:
+        print(json.dumps(cases[given.child]()))
+        return
+    if set(given.only or ()) - set(cases):
+        parser.error(f"--only takes these cases: {list(cases)}")
+    key = ["case", "penalty"] if given.table == "scale" else ["case"]
+    results = Results(RESULTS / f"{given.table}.csv", key)
+    one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    for name in given.only or [name for name in cases if not results.find(case=name)]:
+        command = sys.executable, __file__, given.table, "--child", name
+        for row in json.loads(subprocess.check_output(command, env=one_thread)):
+            print(row, flush=True)
+            results.put(**row)
 
 
 if __name__ == "__main__":

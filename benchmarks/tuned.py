@@ -27,10 +27,11 @@ def _mean_deviance(workload: Tuned, y: np.ndarray, eta: np.ndarray) -> float:
 def time_ours(workload: Tuned, variant: Variant) -> dict:
     """Return our seconds and memory, and our errors on the folds and on new rows."""
     sample = workload.sample(variant)
-    model, peak = workload.model(sample), watch_memory()
+    model = workload.model(sample)
     fit = partial(model.fit, sample.X, sample.y)
     fit()  # which may compile
-    row = {"mb": peak(), "seconds": least_time(fit, MOST_RUNS)[0]}
+    peak = watch_memory()
+    row = {"seconds": least_time(fit, MOST_RUNS)[0], "mb": peak()}
     if hasattr(model, "tuning_"):
         row["cv_error"] = model.tuning_["cv_error"].min()
         if sample.X_new is not None:

@@ -113,7 +113,7 @@ def make_model(family, **options):
     return sf.SparseRegressor(family=name, **options)
 
 
-def simulated(seed, most_rows=300, families=FAMILIES):
+def simulated(seed, most_rows=200, families=FAMILIES):
     """Draw a problem. Seeds in a row go through the families in turn."""
     rng, family = np.random.default_rng(seed), families[seed % len(families)]
     design, signal, criterion = (str(rng.choice(menu)) for menu in (DESIGNS, SIGNALS, CRITERIA))
