@@ -16,23 +16,43 @@ from scipy.sparse.csgraph import connected_components
 
 from ..engine.designs.base import Design
 from ..engine.designs.mixed import side_by_side
+from ..engine.designs.sources import DenseSource
 from ..engine.designs.twins import find_twins
 from ..grouping.correlation import CorrelationGroups
 from ..inputs.data import Data
 from ..models.base import Ranking
 from ..support.arrays import Flags, Floats, Ints
 
-# %% ../../../nbs/evidence/half_samples.ipynb #b87d883a
+# %% ../../../nbs/evidence/half_samples.ipynb #9f3f7fc5
 NEAR_COPY = 0.9
 _MOST_COMPARED = 10_000
+_N_PROJECTIONS = 128
+_LEAST_COSINE = 0.72
+_TILE = 500
 
 
-def near_copies(data: Data, eligible: Flags) -> Ints:
+def _have_partners(projections: Floats) -> Flags:
+    """Flag the rows that point nearly the same way as another, or the opposite way."""
+    unit = (projections / np.linalg.norm(projections, axis=1, keepdims=True)).astype(np.float32)
+    counts = np.zeros(len(unit), np.int64)
+    for first in range(0, len(unit), _TILE):
+        counts[first : first + _TILE] = (
+            np.abs(unit[first : first + _TILE] @ unit.T) > _LEAST_COSINE
+        ).sum(axis=1)
+    return counts > 1
+
+
+def near_copies(data: Data, design: Design, eligible: Flags) -> Ints:
     """Label the columns so that `eligible` near-copies share a label."""
     labels, columns = np.arange(len(eligible)), np.flatnonzero(eligible)
+    if len(columns) < 2:
+        return labels
+    vectors = np.random.default_rng(0).standard_normal((design.shape[0], _N_PROJECTIONS))
+    projections = design.correlate(vectors * np.sqrt(design.weights)[:, None])
     grouper = CorrelationGroups(threshold=NEAR_COPY, max_chain=2)
-    n_runs = -(-len(columns) // _MOST_COMPARED)
-    for run in np.array_split(columns, n_runs) if len(columns) > 1 else []:
+    for run in np.array_split(columns, -(-len(columns) // _MOST_COMPARED)):
+        if len(run := run[_have_partners(projections[run])]) < 2:
+            continue
         found = grouper.fit(data.source.select(run), sample_weight=data.weights).labels_
         labels[run] = run[np.unique(found, return_index=True)[1]][found]
     return labels
@@ -177,7 +197,7 @@ class Chooser:
         # Links between whole groups would soon chain them all into one.
         whole = groups if ranking.by_group else np.arange(len(groups))
         alone = np.bincount(whole)[whole] == 1
-        pools = near_copies(data, eligible & alone) if pools is None else pools
+        pools = near_copies(data, design, eligible & alone) if pools is None else pools
         self.candidates = label_in_half(design, join([pools, whole], eligible))
         self.n_candidates = int(self.candidates.max()) + 1
         self._order = _canonical_order(design, groups)
@@ -197,6 +217,8 @@ class Chooser:
     def choose(self, share: float, half: Half) -> Chosen:
         """Return what is selected on `half`."""
         data, candidates, groups, originals = self._offer(share, half)
+        if isinstance(data.source, DenseSource) and data.source.fill is None:
+            data = replace(data, source=DenseSource(data.source.matrix()))  # one copy of the rows
         labels, ranking = label_in_half(data.design(), candidates), self.ranking
         count, leads = count_allowed(share, labels.max() + 1), np.empty(0, np.int64)
         by_column = {name: values[originals] for name, values in ranking.by_column.items()}

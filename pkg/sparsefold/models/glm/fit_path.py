@@ -42,6 +42,7 @@ from .response import estimate_family, for_columns_of
 from .terms import TermPlan, Terms
 from ...support.arrays import ByRow, Flags, Floats, Ints, TableLike, Tunable
 from ...support.options import check_flag, check_number, check_tunable
+from ...support.parallel import progress
 
 # %% ../../../../nbs/models/glm/fit_path.ipynb #43c84cbb
 class PathOptions(NamedTuple):
@@ -162,15 +163,15 @@ def growing_paths(
     objective = replace(plan.objective, groups=groups, factors=factors)
     plan = replace(plan, objective=objective, alphas=None, terms=Terms(smooth))
     solver, n_old = plan.solver(data), 0
-    for ratios in np.geomspace(1, 1e-4, 240).reshape(-1, 12):
-        plan.follow(solver, (solver.alpha_max or 1.0) * ratios)
-        fits = solver.fits()
-        warn_if_unconverged(fits.kkt[n_old:], fits.alphas[n_old:], plan.tol, " in a half-sample")
-        n_old = len(fits.alphas)
-        yield solver.effect_sizes(fits)
-        most = ROWS_USED_UP * data.n_effective * solver.loss.n_outputs
-        if solver.stop_reason or solver.sizes()[0][-1] > most:
-            return
+    alphas = (solver.alpha_max or 1.0) * np.geomspace(1, 1e-4, 240)
+    most = ROWS_USED_UP * data.n_effective * solver.loss.n_outputs
+    with progress(len(alphas), "Path") as advance:
+        for count in solver.batches(alphas, plan.tol, plan.step, True, most):
+            advance(count)
+            fits = solver.fits()
+            new, n_old = slice(n_old, None), len(fits.alphas)
+            warn_if_unconverged(fits.kkt[new], fits.alphas[new], plan.tol, " in a half-sample")
+            yield solver.effect_sizes(fits)
 
 # %% ../../../../nbs/models/glm/fit_path.ipynb #05b91645
 def fit_path(
