@@ -74,13 +74,13 @@ def check_response(models: list[BaseEstimator], y: TableLike, n_rows: int) -> Ta
 def _survival_data(data: Data, models: list[BaseEstimator], X: TableLike, y: TableLike) -> Data:
     ours = [part for part in parts(models) if hasattr(part, "strata_column")]
     times = Times(*encode_times(y).T)
-    strata = [times.stratum]
+    strata: list[np.ndarray] = [times.stratum]
     for key in {part.strata_column for part in ours} - {None}:
         column = take_columns(X, np.array([layout_of(X).position(key, "strata_column")]))
         strata.append(_row_numbers(column))
     rules = {getattr(part, "ties", "efron") for part in ours}
     family = Cox(rules.pop() if len(rules) == 1 else "efron")
-    judged = np.column_stack(times._replace(stratum=_row_numbers(np.column_stack(strata))))
+    judged = np.c_[times.start, times.time, times.event, _row_numbers(np.column_stack(strata))]
     return replace(data, y=judged, family=family)
 
 
@@ -106,7 +106,7 @@ def data_to_split(
         if ours:
             data = check_data(patterns, y, several := MultiGaussian(gaps=True), **options)
             return replace(data, family=several.learn_units(data.y, data.weights))
-    offset = options.pop("offset") if np.ndim(by_row.get("offset")) == 2 else None
+    offset = options.pop("offset") if np.ndim(by_row.get("offset", 0)) == 2 else None
     labels = _row_numbers(encode_times(y) if survival else y)
     data = check_data(patterns, labels, Gaussian(), **options)
     if offset is not None:  # one for each class, which the estimators check

@@ -87,7 +87,7 @@ def _for_amounts(family: ExponentialFamily, fits: _Fits) -> _Spread:
     y, weights, eta, spent = fits.stacked(1)
     deviance = np.average(family.deviance(y, eta), weights=weights) / (1 - spent)
     least = fits.weights @ family.curvature(fits.y, fits.etas[0]) / _MOST_INFORMATION
-    return _Spread(family, max(family.dispersion(*fits.stacked(2)), deviance, least))
+    return _Spread(family, np.max([family.dispersion(*fits.stacked(2)), deviance, least]))
 
 # %% ../../../../nbs/evidence/credible/dispersion.ipynb #35699427
 _MOST_MISFIT = 12.0

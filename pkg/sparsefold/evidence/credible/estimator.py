@@ -52,14 +52,16 @@ _ONE_RESPONSE = (
 
 def _resolve_family(family: object, y: ArrayLike | None) -> Family:
     """Return the family that is asked for, or for "auto" the one that suits `y`."""
+    values = np.asarray(y)
     if isinstance(family, str) and family == "auto":
         found = _guess_family(y)
     else:
         found = get_family(family)
         found = (
-            get_family(found, classifies=False) if found.has_log_odds and are_shares(y) else found
+            get_family(found, classifies=False)
+            if found.has_log_odds and are_shares(values)
+            else found
         )
-    values = np.asarray(y)
     if found.several_outputs:
         raise ValueError(_ONE_RESPONSE.format(f"family={family!r} has several"))
     if found.classifies and (count := pd.Series(values.ravel()).nunique()) > 2:
