@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 from scipy.interpolate import CubicSpline
 from scipy.special import expit
-from sklearn.model_selection import KFold
+from sklearn.model_selection import KFold, cross_val_predict
 
 import sparsefold as sf
 from oracles import PENALTIES, assert_close
@@ -178,15 +178,22 @@ def test_an_exact_line_is_not_bent():
     assert model.structure_.tolist() == ["zero", "zero", "linear", "zero", "zero"]
 
 
-def test_sparse_x_and_gaps_are_smoothed_like_their_values():
-    options = {"smooth": [0, 1], "alpha": 0.02, "missing": "impute"}
-    gappy = X.mask(np.random.default_rng(2).random(X.shape) < 0.1)
-    expected = (
-        sf.SparseRegressor(**options).fit(filled := gappy.fillna(gappy.mean()), Y).predict(filled)
-    )
-    assert_close(sf.SparseRegressor(**options).fit(gappy, Y).predict(gappy), expected)
-    stored = sparse.csr_array(filled.to_numpy())
-    assert_close(sf.SparseRegressor(**options).fit(stored, Y).predict(stored), expected)
+def test_sparse_x_is_smoothed_like_its_values():
+    model, stored = sf.SparseRegressor(smooth=[0, 1], alpha=0.02), sparse.csr_array(X.to_numpy())
+    assert_close(model.fit(stored, Y).predict(stored), model.fit(X, Y).predict(X))
+
+
+def test_rows_with_a_gap_get_the_average_effect_and_leave_the_curve_alone():
+    x, y = X[["bowl"]], 2 * X["bowl"] ** 2 + 0.1 * Y
+    gappy, gaps = x.mask(X["z"] > 0.5), X["z"] > 0.5
+    model = sf.SparseRegressor(smooth="all", alpha=0, missing="impute").fit(gappy, y)
+    middle = x[x["bowl"].abs() < 1]
+    assert np.abs(model.predict(middle) - 2 * middle["bowl"] ** 2).max() < 0.7  # a dent would be 2
+    assert_close(model.predict(gappy[gaps]), np.full(gaps.sum(), y.mean()))
+    tuned = sf.SparseRegressor(smooth="all", missing="impute", cv=(folds := KFold(2))).fit(gappy, y)
+    fixed = sf.SparseRegressor(smooth="all", missing="impute", alpha=tuned.alpha_)
+    error = np.mean((y - cross_val_predict(fixed, gappy, y, cv=folds)) ** 2)
+    assert tuned.tuning_["cv_error"].min() == pytest.approx(error, rel=1e-4)
 
 
 def test_curves_serve_several_outputs_and_overlapping_groups():

@@ -38,17 +38,22 @@ def _divided_differences(knots: Floats) -> Floats:
 
 # %% ../../../../nbs/models/glm/curves.ipynb #37fdd7e6
 _TAIL = 0.025  # of the rows, beyond each outer knot
+_ROUNDING = 1e-9  # in a sum of weights
 _NO_VARIANCE = 1e-12  # beside the first bend's
 
 
 class Curve(NamedTuple):
-    """The bends of an encoded `column`, with the column's mean and its deciles from 0 to 1."""
+    """The bends of an encoded `column`, with the column's mean and its deciles from 0 to 1.
+
+    They are zero at the value `fill`, which stands for a gap.
+    """
 
     column: int
     mean: float
     deciles: Floats
     knots: Floats
     matrix: Floats
+    fill: float = np.nan
 
     @property
     def size(self) -> int:
@@ -57,7 +62,9 @@ class Curve(NamedTuple):
 
     def __call__(self, x: Floats) -> Floats:
         """Return the bends, with a row for each value."""
-        return _powers(x, self.knots) @ self.matrix if self.size else np.empty((len(x), 0))
+        if not self.size:
+            return np.empty((len(x), 0))
+        return _powers(x, self.knots) @ self.matrix * (x != self.fill)[:, None]
 
     def first(self, count: int) -> "Curve":
         """Return the curve of the gentlest bends."""
@@ -76,8 +83,8 @@ def make_curve(column: int, x: Floats, weights: Floats, most: int) -> Curve:
     if len(values) <= most + 2:
         knots = values
     else:
-        low, high = np.clip([_TAIL, 1 - _TAIL], ranks[0], ranks[-1])
-        knots = np.unique(np.interp(np.linspace(low, high, most + 2), ranks, values))
+        places = (shares.cumsum() + _ROUNDING).searchsorted(np.linspace(_TAIL, 1 - _TAIL, most + 2))
+        knots = values[np.unique(places)]
     if len(knots) < 3:
         return Curve(column, mean, deciles, knots, np.empty((0, 0)))
     powers, matrix = _powers(values, knots) * np.sqrt(shares)[:, None], _divided_differences(knots)
@@ -90,13 +97,16 @@ def make_curve(column: int, x: Floats, weights: Floats, most: int) -> Curve:
     return Curve(column, mean, deciles, knots, matrix @ axes[:, kept] * scale)
 
 # %% ../../../../nbs/models/glm/curves.ipynb #f8c4038d
-_MOST_BENDS = 10
+_MOST_BENDS, _OBSERVATIONS_PER_BEND = 10, 15
 MOST_SMOOTH_ENTRIES = 250_000_000  # of the bends: 2 GB
 _PIECE = 1_000_000  # entries of X that are read at a time
 
 
-def _most_bends(data: Data) -> int:
-    return int(np.clip(1.75 * data.n_effective**0.2, 1, _MOST_BENDS))
+def _most_bends(data: Data, n_smooth: int) -> int:
+    n = data.n_effective
+    return int(
+        np.clip(max(1.75 * n**0.2, n / _OBSERVATIONS_PER_BEND / max(n_smooth, 1)), 1, _MOST_BENDS)
+    )
 
 
 def _values_of(data: Data, columns: Ints) -> Iterator[Floats]:
@@ -119,7 +129,7 @@ def resolve_smooth(smooth: object, data: Data) -> Flags:
             if j in encoder.levels or j in encoder.reserved.values():
                 raise ValueError(f"smooth names {key!r}, which is not a numeric predictor.")
             flags[encoder.columns_of(j)] = True
-    if flags.sum() * _most_bends(data) * data.shape[0] > MOST_SMOOTH_ENTRIES:
+    if flags.sum() * _most_bends(data, int(flags.sum())) * data.shape[0] > MOST_SMOOTH_ENTRIES:
         raise ValueError(
             f"The splines of {flags.sum()} smooth columns on {data.shape[0]} rows would exceed "
             f"the limit of {MOST_SMOOTH_ENTRIES:,} numbers. Name fewer columns in smooth."
@@ -129,9 +139,14 @@ def resolve_smooth(smooth: object, data: Data) -> Flags:
 
 def make_curves(data: Data, columns: Ints) -> list[Curve]:
     """Return the curve of each of the encoded `columns`, on rows of positive weight."""
-    weights, most = data.weights / data.weights.sum(), _most_bends(data)
-    pairs = zip(columns.tolist(), _values_of(data, columns), strict=True)
-    return [make_curve(j, x, weights, most) for j, x in pairs]
+    curves, most = [], _most_bends(data, len(columns))
+    for j, x in zip(columns.tolist(), _values_of(data, columns), strict=True):
+        gaps, weights, fill = data.source.gaps(j), data.weights, np.nan
+        # A fill that is also a measured value cannot be told from it.
+        if gaps.any() and np.array_equal(gaps, x == x[gaps.argmax()]) and not gaps.all():
+            x, weights, fill = x[~gaps], weights[~gaps], x[gaps.argmax()]
+        curves.append(make_curve(j, x, weights / weights.sum(), most)._replace(fill=float(fill)))
+    return curves
 
 
 def bends_of(curves: list[Curve], data: Data) -> tuple[Floats, Ints]:
