@@ -42,6 +42,11 @@ _ROUNDING = 1e-9  # in a sum of weights
 _NO_VARIANCE = 1e-12  # beside the first bend's
 
 
+def _is_fill(x: Floats, fill: float, values: Floats) -> Flags:
+    """Flag `fill`, up to the rounding of a mean of `values`."""
+    return np.abs(x - fill) <= 1e-13 * np.abs(values).max()
+
+
 class Curve(NamedTuple):
     """The bends of an encoded `column`, with the column's mean and its deciles from 0 to 1.
 
@@ -64,7 +69,7 @@ class Curve(NamedTuple):
         """Return the bends, with a row for each value."""
         if not self.size:
             return np.empty((len(x), 0))
-        return _powers(x, self.knots) @ self.matrix * (x != self.fill)[:, None]
+        return _powers(x, self.knots) @ self.matrix * ~_is_fill(x, self.fill, self.deciles)[:, None]
 
     def first(self, count: int) -> "Curve":
         """Return the curve of the gentlest bends."""
@@ -143,7 +148,7 @@ def make_curves(data: Data, columns: Ints) -> list[Curve]:
     for j, x in zip(columns.tolist(), _values_of(data, columns), strict=True):
         gaps, weights, fill = data.source.gaps(j), data.weights, np.nan
         # A fill that is also a measured value cannot be told from it.
-        if gaps.any() and np.array_equal(gaps, x == x[gaps.argmax()]) and not gaps.all():
+        if gaps.any() and np.array_equal(gaps, _is_fill(x, x[gaps.argmax()], x)) and not gaps.all():
             x, weights, fill = x[~gaps], weights[~gaps], x[gaps.argmax()]
         curves.append(make_curve(j, x, weights / weights.sum(), most)._replace(fill=float(fill)))
     return curves
