@@ -137,7 +137,7 @@ def _gram_of_outputs(held: RepeatedColumns, curvature: Curvature, exact: bool) -
     for (k, down), (j, across) in combinations_with_replacement(members.items(), 2):
         if k != j and not coupling.size:
             continue
-        shared = coupling[k] * coupling[j] if coupling.size else 0.0
+        shared = coupling[k] * coupling[j] if coupling.size else np.zeros(1)
         weights = diagonal[k] - shared if k == j else shared
         if (block := held.shared.reweighted_gram(weights, no_centre, exact)) is None:
             return None

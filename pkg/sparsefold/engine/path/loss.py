@@ -40,7 +40,8 @@ class Loss(ABC):
     coupled : bool
         Whether `split_curvature` is not the whole Hessian, so that `hessian` may be needed.
     cost : float
-        If it is coupled, the multiplications that its value and score take for each row.
+        The multiplications that its value and score take for each row, if it is coupled or has
+        several outputs.
     start : float or ndarray
         A first guess at the intercepts.
     typical_curvature : float
