@@ -167,7 +167,7 @@ def test_a_working_set_finds_what_the_whole_matrix_does():
 @pytest.mark.parametrize("seed", range(4))
 def test_no_exchange_among_all_columns_improves_a_wide_subset(seed):
     rng = np.random.default_rng(seed)
-    X = rng.normal(size=(60, 600)).cumsum(axis=1)
+    X = rng.normal(size=(60, 1100)).cumsum(axis=1)
     y = X[:, 100] - X[:, 103] + X[:, 400] - X[:, 402] + 0.3 * rng.normal(size=60)
     with thresholds() as taken:
         support = np.flatnonzero(sf.BestSubsetRegressor(max_features=5).fit(X, y).coef_)

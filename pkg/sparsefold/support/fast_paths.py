@@ -37,7 +37,7 @@ THRESHOLDS: dict[str, float] = {
     "tabled_scores": 10_000_000,  # multiplications in a batch
     # Models
     "visa_active_set": 200,  # rows, and columns
-    "subset_working_set": 500,  # columns
+    "subset_working_set": 1000,  # columns
     "screened_candidates": 10_000,  # candidates for the credible sets
     # Tuning
     "early_stop": 0,  # candidates

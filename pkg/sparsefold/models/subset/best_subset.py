@@ -21,6 +21,9 @@ from ...tuning.folds import Splits
 from ...tuning.held_out import Scoring
 
 # %% ../../../../nbs/models/subset/best_subset.ipynb #69596d71
+_FURTHER_ENDS = 50, 60, 100, 130  # of the default grid's batches: large sizes are dear
+
+
 def _each_alone(data: Data) -> dict[float | None, Grouping]:
     return {None: Grouping(data.encoder.input_names[data.encoder.source], np.arange(data.shape[1]))}
 
@@ -86,6 +89,7 @@ class BestSubsetRegressor(SubsetModel):
 
     def _lines(self, data: Data, thorough: Solver) -> list[SizeLine]:
         given, ends = check_sizes(self.max_features, data)
+        ends = sorted({*ends, *(end for end in _FURTHER_ENDS if end < max(ends, default=0))})
         sizes = [np.arange(low + 1, high + 1) for low, high in pairwise([-1, *ends])]
         batches = ({"max_features": part} for part in (sizes if given is None else [given]))
         problems = Problems(data, _each_alone, align_signs=False)

@@ -160,15 +160,21 @@ def _advance(mixture: _Mixture, step: Floats) -> bool:
 
 
 @inner_kernel
+def _loss(selection: _Selection, coef: Floats, gradient: Floats) -> float:
+    """Write z - Gb, and return the loss (1)."""
+    for j in range(len(coef)):
+        gradient[j] = selection.z[j] - dot(selection.gram[j], coef)
+    # Charging for rounding error keeps huge, cancelling coefficients from winning by luck.
+    return 1 - dot(coef, selection.z) - dot(coef, gradient) + 1e-15 * dot(coef, coef)
+
+
+@inner_kernel
 def _evaluate(selection: _Selection, mixture: _Mixture, coef: Floats, gradient: Floats) -> float:
     """Write the mixture's coefficients and z - Gb; return the loss (1)."""
     set_zero(coef)
     for a in range(mixture.n_atoms[0]):
         add_scaled(mixture.weights[a], mixture.atoms[a], coef)
-    for j in range(len(coef)):
-        gradient[j] = selection.z[j] - dot(selection.gram[j], coef)
-    # Charging for rounding error keeps huge, cancelling coefficients from winning by luck.
-    return 1 - dot(coef, selection.z) - dot(coef, gradient) + 1e-15 * dot(coef, coef)
+    return _loss(selection, coef, gradient)
 
 # %% ../../../../nbs/models/subset/polish.ipynb #dbde4e1b
 _LEAST_GAP = 1e-14
@@ -228,6 +234,26 @@ def _scale_to_bounds(selection: _Selection, coef: Floats) -> bool:
 
 
 @kernel
+def _least_squares(selection: _Selection, start: Floats, coef: Floats) -> float:
+    """Write the fit without bounds to `coef`, in which a redundant column keeps its `start`."""
+    gram, z, k = selection.gram, selection.z, len(coef)
+    factor, column, step = np.empty((k, k)), np.empty(k), np.empty(k)
+    moved, rank = np.empty(k, np.int64), 0
+    for j in range(k):
+        moved[rank] = j
+        for b in range(rank + 1):
+            column[b] = gram[j, moved[b]]
+        if cholesky_append(factor, rank, column) > PIVOT_FLOOR:
+            step[rank] = z[j] - dot(gram[j], start)
+            rank += 1
+    cholesky_solve(factor, rank, step)
+    copy_into(start, coef)
+    for b in range(rank):
+        coef[moved[b]] += step[b]
+    return _loss(selection, coef, column)
+
+
+@kernel
 def _minimize(selection: _Selection, start: Floats, coef: Floats, target: float) -> float:
     """Write the best mixture to `coef`, or give up on beating `target`; return its loss."""
     k = len(coef)
@@ -260,9 +286,7 @@ def polish(
     start, best = np.empty(len(columns)), np.empty(len(columns))
     for a in range(len(columns)):
         start[a] = coef[columns[a]]
-    unbounded = np.full(len(selection.sizes), np.inf)
-    relaxed = _Selection(selection.gram, selection.z, selection.starts, selection.sizes, unbounded)
-    loss = _minimize(relaxed, start, best, target)
+    loss = _least_squares(selection, start, best)
     is_bound = loss < target and _scale_to_bounds(selection, best)
     if is_bound:
         _scale_to_bounds(selection, start)

@@ -138,9 +138,9 @@ class SubsetProblem:
         if not self.correlations.is_wide:
             return self._search(search, fit, limits)
         update = partial(self._working.update, max_features=limits.max_features, final=bool(rng))
-        update(fit.support, fit.values)
+        update(*fit)
         fit = self._search(search, fit, limits)
-        while update(fit.support, fit.values):
+        while update(*fit):
             descended = self._search(descend, fit, limits)
             fit = (
                 descended

@@ -41,6 +41,7 @@ def promise(z: Floats, rows: Floats, support: Ints, coef: Floats) -> Floats:
 
 # %% ../../../../nbs/models/subset/working_set.ipynb #67766825
 _ADDED = 24  # columns of each kind, at least
+_MUCH_BETTER = 0.75  # of the loss
 _FEW_NEW, _SHARE_NEW = 2, 0.3  # of a fit's columns
 
 
@@ -55,14 +56,22 @@ class WorkingSet:
         self.positions, self.gram = np.empty(0, np.int64), np.empty((0, 0))
         self._seen = np.zeros(len(columns), bool)  # in a fit that has added to the set
         self._reach = 0  # the limit on features that the set provides for
+        self._least_loss = 1.0  # of those fits
         self._promising = columns[:0]
 
-    def update(self, support: Ints, values: Floats, max_features: int, final: bool) -> bool:
+    def update(
+        self, support: Ints, values: Floats, loss: float, max_features: int, final: bool
+    ) -> bool:
         """Add the columns that promise most beside a fit, if due; return whether any are new."""
-        few = 0 if final else max(_FEW_NEW, _SHARE_NEW * len(support))
+        few = (
+            0
+            if final or loss < _MUCH_BETTER * self._least_loss
+            else max(_FEW_NEW, _SHARE_NEW * len(support))
+        )
         if np.count_nonzero(~self._seen[support]) <= few and max_features <= self._reach:
             return False
         self._seen[support], self._reach = True, max(self._reach, 2 * max_features + 8)
+        self._least_loss = min(self._least_loss, loss)
         wanted = self._wanted(self._promise(support, values), support, max_features)
         new = np.setdiff1d(wanted, self.positions)
         if len(new):
