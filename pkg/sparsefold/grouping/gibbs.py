@@ -144,7 +144,8 @@ def _reassign(mixture: _Mixture, batch: _Batch, draws: Floats, power: float, lis
         for slot in recent[:n_recent]:
             if changed[slot] >= since and slot != own:
                 scores[slot] = _score(mixture, slot, j) if sizes[slot] else -np.inf
-        scores[own] = _score(mixture, own, j)
+        if changed[own] >= batch.since:
+            scores[own] = _score(mixture, own, j)
         may_open = vacant < len(scores) and sizes[own] > mixture.copies[j]
         scores[_EMPTY] = _score(mixture, np.int64(_EMPTY), j) if may_open else -np.inf
         drawn = _draw(scores, scores[own], power, draws[j - batch.start], likely)
@@ -276,7 +277,7 @@ def _pick_partners(mixture: _Mixture, picks: Ints, n_candidates: Ints) -> None:
 
 # %% ../../../nbs/grouping/gibbs.ipynb #9683230d
 _MOST_CANDIDATES = 256
-_ALWAYS_DEALT = 64  # columns
+_ALWAYS_DEALT, _CHEAP_PAIRS = 64, 250_000  # columns; and those times the number of all
 _BATCH = 512  # columns to reassign between two chances to interrupt
 _SLOTS_AT_A_TIME = 64  # whose odds stay in the cache while a table of scores is made
 _MOST_KEPT = 1 << 27  # scores: 1 GiB
@@ -382,7 +383,7 @@ class PartitionChain:
         picks = rng.integers(p, size=(count, 1 + n_candidates.max()))
         _pick_partners(self.mixture, picks, n_candidates)
         lists, sizes = np.zeros((2, p), np.int64), self.mixture.sizes
-        most_members = _ALWAYS_DEALT / (1 - rng.random(count))
+        most_members = max(_ALWAYS_DEALT, _CHEAP_PAIRS / p) / (1 - rng.random(count))
         for at, pair in enumerate(picks[:, :2]):
             n_members = sum(sizes[slot] for slot in set(self.mixture.slot_of[pair].tolist()))
             if pair[0] != pair[1] and n_members <= most_members[at]:
