@@ -18,7 +18,7 @@ def frame():
     rng = np.random.default_rng(0)
     site = rng.choice(list("abcdefghijkl"), N, p=np.arange(1, 13) / 78)
     site[0] = "once"
-    columns = {"site": site, "far": rng.normal(size=N) + 1e7, "arm": rng.choice(list("uvw"), N)}
+    columns = {"site": site, "far": rng.normal(size=N) + 1e7, "arm": rng.choice(list("opqrstuvwxyz"), N)}
     return pd.DataFrame(columns).assign(in_l=2.0 * (site == "l"), x=rng.normal(size=N))
 
 
@@ -53,8 +53,8 @@ def test_the_design_is_that_of_the_indicators(frame, rows, centred):
     assert_allclose(design.correlate(R), Z.T @ R, **close)
     assert_allclose(design.predict(some, B), Z[:, some] @ B, **close)
     assert_allclose(design.gather(some), Z[:, some].T, **close)
-    assert_allclose(design.gram(some, np.arange(19)), gram[some], **close)
-    assert find_twins(design).leader[17] == 11
+    assert_allclose(design.gram(some, np.arange(28)), gram[some], **close)
+    assert find_twins(design).leader[26] == 11
 
 
 @pytest.mark.parametrize("penalty", ["lasso", "group_lasso"])

@@ -24,7 +24,6 @@ from sparsefold.inputs.tables import (
     IMPUTE,
     MISSING_CALL,
     as_array,
-    as_frame,  # noqa: F401
     check_finite,
     is_frame,
     refuse_column,

@@ -113,12 +113,12 @@ class Factor(NamedTuple):
     n_levels: int
 
 # %% ../../../nbs/inputs/storage.ipynb #f1510e83
-_LEAST_LEVELS = 4  # of the average factor, for codes to be quicker than floats
+_LEAST_EXPANSION = 5  # encoded columns for each of the table's, for codes to beat floats
 
 
 def _keeps_codes(n_rows: int, factors: list[Factor], is_level: Flags) -> bool:
     n_levels = int(is_level.sum())
-    many = n_levels >= _LEAST_LEVELS * len(factors) and 2 * n_levels >= len(is_level)
+    many = len(is_level) >= _LEAST_EXPANSION * (len(is_level) - n_levels + len(factors))
     large = n_rows * n_levels > MOST_DENSE_INDICATORS
     return large or (many and pays("factor_codes", n_rows * n_levels))
 

@@ -16,7 +16,7 @@ THRESHOLDS: dict[str, float] = {
     "counted_gram": 0,  # rows
     # Designs
     "packed_design": 0,  # entries of X
-    "two_bit_calls": 200_000,  # entries of X
+    "two_bit_calls": 500_000,  # entries of X
     "factor_codes": 300_000,  # entries of the indicators
     "shared_rows": 200_000,  # entries of X
     "downdated_gram": 0,  # columns

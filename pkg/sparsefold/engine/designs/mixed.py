@@ -14,8 +14,8 @@ from typing import Generic, Self, TypeVar
 import numpy as np
 from scipy import sparse
 
-from .base import Design
-from .basis import Basis
+from .base import Design, empty_grams
+from .basis import Basis, positions_in, starts_of
 from .calls import CallsDesign, gram_by_pieces, hold_calls
 from .columns import WorkingColumns
 from .sources import MatrixSource, Source, as_source
@@ -86,6 +86,21 @@ class MixedDesign(_Parts[Design], Design):
             block = one.gram(a, b) if one is other else gram_by_pieces(one, a, other, b)
             gram[np.ix_(down, across)] = block
         return gram
+
+    def block_grams(self, columns: Ints, starts: Ints) -> Floats:
+        widths, grams = np.diff(starts), empty_grams(starts)
+        owners = self.owners[columns]
+        lowest, highest = (f.reduceat(owners, starts[:-1]) for f in (np.minimum, np.maximum))
+        home = np.where(lowest == highest, lowest, -1)  # the part that has the whole block
+        for k in np.unique(home):
+            blocks = np.flatnonzero(home == k)
+            own, own_starts = columns[positions_in(starts, blocks)], starts_of(widths[blocks])
+            if k < 0:
+                found = super().block_grams(own, own_starts)
+            else:
+                found = self.parts[k].block_grams(self.within[own], own_starts)
+            grams[positions_in(starts_of(widths**2), blocks)] = found
+        return grams
 
     def hold(self, basis: Basis) -> WorkingColumns:
         for k, part in enumerate(self.parts):
