@@ -43,7 +43,7 @@ def count_codes(planes: Bits, flags: Flags) -> Floats:
     """Count each column's codes among the flagged rows."""
     counts = np.empty((len(planes), 3))
     count_planes(planes, row_mask(flags), counts)
-    return _by_code(counts, np.count_nonzero(flags))
+    return _by_code(counts, float(flags.sum()))
 
 
 def code_shares(planes: Bits, weights: Floats) -> Floats:
@@ -70,7 +70,8 @@ def _observed_means(shares: Floats) -> Floats:
 def _moments(shares: Floats, fill: Floats) -> tuple[Floats, Floats]:
     observed = _observed_means(shares)
     mean = observed + shares[MISSING] * (fill - observed)
-    return mean, sum(s * (v - mean) ** 2 for s, v in zip(shares, (0, 1, 2, fill), strict=True))
+    values = np.vstack(np.broadcast_arrays(0, 1, 2, fill))
+    return mean, (shares * (values - mean) ** 2).sum(axis=0)
 
 # %% ../../../../nbs/engine/designs/calls.ipynb #89cf2280
 class CallsDesign(Design):

@@ -167,7 +167,7 @@ class CodedSource(Source):
         if self.shape[1] > min(self.shape[0] / 2, MOST_WHOLE):
             return as_source(self.matrix()).design(weights, centred)
         rows, shares = self.stored_rows(), weights / weights.sum()
-        kept = np.bincount(rows, weights, len(self.codes))
+        kept = np.bincount(rows, weights, len(self.codes)).astype(float)
         numbers = DenseDesign(as_dense(self.numbers.matrix()), kept / weights.sum(), centred)
         if self.rows is not None:
             form_gram = partial(self._downdated_gram, kept)
