@@ -38,15 +38,25 @@ website:
           - guides/doctor_visits.ipynb
           - guides/leukemia.ipynb
           - guides/several_outcomes.ipynb
+          - guides/prognosis.ipynb
+          - guides/tissues.ipynb
+          - guides/genotypes.ipynb
       - section: Families
         contents:
           - families/base.ipynb
           - families/gaussian.ipynb
           - families/binomial.ipynb
+          - families/shares.ipynb
           - families/poisson.ipynb
+          - families/negative_binomial.ipynb
           - families/gamma.ipynb
+          - families/tweedie.ipynb
+          - families/outputs.ipynb
+          - families/multinomial.ipynb
+          - families/multi_gaussian.ipynb
+          - families/cox.ipynb
           # Any that is not named above follows them.
-          - auto: "families/!(base|gaussian|binomial|poisson|gamma).ipynb"
+          - auto: "families/!(base|gaussian|binomial|shares|poisson|negative_binomial|gamma|tweedie|outputs|multinomial|multi_gaussian|cox).ipynb"
       - section: Penalties
         contents:
           - penalties/lasso.ipynb
@@ -72,12 +82,16 @@ website:
           - section: K-modes groups
             href: grouping/kmodes.ipynb
             contents:
+              - grouping/levels.ipynb
+              - grouping/votes.ipynb
               - grouping/modes.ipynb
+              - grouping/neighbours.ipynb
           - section: Bayesian groups
             href: grouping/bayesian.ipynb
             contents:
               - grouping/gibbs.ipynb
           - grouping/correlation.ipynb
+          - grouping/adjacent.ipynb
           - section: What groupers share
             href: grouping/base.ipynb
             contents:
@@ -89,12 +103,30 @@ website:
             contents:
               - models/glm/fit_path.ipynb
               - models/glm/path.ipynb
+              - models/glm/base.ipynb
+              - models/glm/response.ipynb
+          - section: Smooth terms
+            href: models/glm/smooth.ipynb
+            contents:
+              - models/glm/curves.ipynb
+          - models/glm/terms.ipynb
+          - section: Survival
+            href: models/survival/estimator.ipynb
+            contents:
+              - models/survival/baseline.ipynb
+              - models/survival/calibration.ipynb
+              - families/survival/times.ipynb
+              - families/survival/risk_sets.ipynb
+              - families/survival/likelihood.ipynb
+              - families/survival/concordance.ipynb
           - section: VISA and VISA-Net
             href: models/visa/estimator.ipynb
             contents:
               - models/visa/stages.ipynb
               - models/visa/homotopy.ipynb
+              - models/visa/active_set.ipynb
               - models/visa/dual.ipynb
+              - models/visa/grid.ipynb
               - models/visa/path.ipynb
           - section: Fusion group regression
             href: models/subset/fusion.ipynb
@@ -106,6 +138,8 @@ website:
           - section: Best subset
             href: models/subset/best_subset.ipynb
             contents:
+              - models/subset/correlations.ipynb
+              - models/subset/working_set.ipynb
               - models/subset/problem.ipynb
               - models/subset/mixed_integer.ipynb
               - models/subset/base.ipynb
@@ -113,7 +147,6 @@ website:
             href: models/varying/estimators.ipynb
             contents:
               - models/varying/basis.ipynb
-              - models/varying/penalty.ipynb
               - models/varying/design.ipynb
               - models/varying/problem.ipynb
               - models/varying/curves.ipynb
@@ -128,11 +161,16 @@ website:
               - models/bernoulli/problem.ipynb
               - models/bernoulli/criteria.ipynb
               - models/bernoulli/results.ipynb
+          - models/saving.ipynb
           - section: What models share
             href: models/base.ipynb
             contents:
               - models/record.ipynb
               - models/alphas.ipynb
+              - models/look_ahead.ipynb
+              - models/outputs.ipynb
+              - models/nested.ipynb
+              - models/theta.ipynb
               - models/linear.ipynb
               - models/checks.ipynb
       - section: Evidence
@@ -141,10 +179,14 @@ website:
             href: evidence/credible/estimator.ipynb
             contents:
               - evidence/credible/candidates.ipynb
+              - evidence/credible/screening.ipynb
+              - evidence/credible/pilot.ipynb
               - evidence/credible/model.ipynb
+              - evidence/credible/dispersion.ipynb
               - evidence/credible/walk.ipynb
               - evidence/credible/sampler.ipynb
               - evidence/credible/tails.ipynb
+              - evidence/credible/modes.ipynb
               - evidence/credible/laplace.ipynb
               - evidence/credible/chains.ipynb
               - evidence/credible/sets.ipynb
@@ -154,6 +196,8 @@ website:
             href: models/effects.ipynb
             contents:
               - models/debiasing.ipynb
+              - models/contrasts.ipynb
+              - models/traits.ipynb
           - section: Stability selection
             href: evidence/stability.ipynb
             contents:
@@ -163,6 +207,7 @@ website:
           - section: Comparing estimators
             href: evidence/comparison.ipynb
             contents:
+              - evidence/outer_folds.ipynb
               - evidence/metrics.ipynb
               - evidence/wrappers.ipynb
       - section: Explorers
@@ -214,7 +259,11 @@ website:
               - inputs/data.ipynb
               - inputs/tables.ipynb
               - inputs/misreads.ipynb
+              - inputs/layout.ipynb
               - inputs/encoding.ipynb
+              - inputs/storage.ipynb
+              - inputs/genotypes.ipynb
+              - inputs/plink.ipynb
               - inputs/rows.ipynb
               - inputs/weights.ipynb
               - inputs/family.ipynb
@@ -225,10 +274,12 @@ website:
               - engine/path/loss.ipynb
               - engine/path/objective.ipynb
               - engine/path/working_set.ipynb
+              - engine/path/forms.ipynb
               - engine/path/batches.ipynb
               - engine/path/fitters.ipynb
               - engine/path/local_model.ipynb
               - engine/path/proximal_newton.ipynb
+              - engine/path/compiled_newton.ipynb
               - engine/path/joint_steps.ipynb
               - engine/path/refit.ipynb
           - section: "Engine: the inner solver"
@@ -238,6 +289,7 @@ website:
               - engine/inner/blocks.ipynb
               - engine/inner/quadratic.ipynb
               - engine/inner/packed_groups.ipynb
+              - engine/inner/outputs.ipynb
               - engine/inner/workspace.ipynb
               - engine/inner/sweeps.ipynb
               - engine/inner/support.ipynb
@@ -246,6 +298,7 @@ website:
               - engine/inner/ranks.ipynb
               - engine/inner/clusters.ipynb
               - engine/inner/rank_descent.ipynb
+              - engine/inner/rank_working_set.ipynb
           - section: "Engine: designs"
             contents:
               - engine/designs/base.ipynb
@@ -253,6 +306,10 @@ website:
               - engine/designs/dense.ipynb
               - engine/designs/sparse.ipynb
               - engine/designs/packed.ipynb
+              - engine/designs/calls.ipynb
+              - engine/designs/coded.ipynb
+              - engine/designs/mixed.ipynb
+              - engine/designs/gaps.ipynb
               - engine/designs/composed.ipynb
               - engine/designs/derived.ipynb
               - engine/designs/basis.ipynb
@@ -268,6 +325,8 @@ website:
               - engine/linalg/isotonic.ipynb
               - engine/linalg/bits.ipynb
               - engine/linalg/counts.ipynb
+              - engine/linalg/calls.ipynb
+              - engine/linalg/levels.ipynb
           - section: "Engine: compiling"
             contents:
               - engine/compiled/jit.ipynb
@@ -277,6 +336,7 @@ website:
               - engine/compiled/lanes.ipynb
               - engine/compiled/bundles.ipynb
               - engine/compiled/callbacks.ipynb
+              - engine/compiled/tape.ipynb
           - section: Support
             contents:
               - support/arrays.ipynb
@@ -286,4 +346,6 @@ website:
               - support/interrupts.ipynb
               - support/drawing.ipynb
               - support/text.ipynb
+              - support/files.ipynb
+              - support/as_json.ipynb
               - docs.ipynb
