@@ -91,7 +91,7 @@ def _counts_to_distances(
 
 # %% ../../../nbs/grouping/distances.ipynb #3a990cc7
 _TILE = 512
-_WITHOUT_DISTANCES = "Use CorrelationGroups, or KModesGroups with a number for n_groups."
+_WITHOUT_DISTANCES = "Use AdjacentGroups, CorrelationGroups, or KModesGroups with n_groups."
 
 
 def tiles(size: int, side: int, title: str) -> Iterator[tuple[slice, slice]]:
