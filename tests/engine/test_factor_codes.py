@@ -18,7 +18,11 @@ def frame():
     rng = np.random.default_rng(0)
     site = rng.choice(list("abcdefghijkl"), N, p=np.arange(1, 13) / 78)
     site[0] = "once"
-    columns = {"site": site, "far": rng.normal(size=N) + 1e7, "arm": rng.choice(list("opqrstuvwxyz"), N)}
+    columns = {
+        "site": site,
+        "far": rng.normal(size=N) + 1e7,
+        "arm": rng.choice(list("opqrstuvwxyz"), N),
+    }
     return pd.DataFrame(columns).assign(in_l=2.0 * (site == "l"), x=rng.normal(size=N))
 
 

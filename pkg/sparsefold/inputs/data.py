@@ -107,10 +107,7 @@ class Data:
         return self.family.bind(self.y, self.weights, self.offset)
 
     def take(self, rows: Ints, weights: Floats | None = None) -> "Data":
-        """Return the data of `rows`, under other `weights` if given.
-
-        X is not copied. Its gaps take the means of these rows.
-        """
+        """Return `rows`, under other `weights` if given. X is shared; its gaps take their means."""
         weights = self.weights[rows] if weights is None else weights
         return replace(
             self,
@@ -124,8 +121,7 @@ class Data:
 
     def imputed_as(self, training: "Data") -> "Data":
         """Return these rows with their gaps filled by the means of the `training` rows."""
-        fill = training.source.fill
-        return self if fill is None else replace(self, source=self.source.filled(fill))
+        return replace(self, source=self.source.filled(training.source.fill))
 
     def weighted_rows(self) -> "Data":
         """Return the data without the rows whose weight is zero."""

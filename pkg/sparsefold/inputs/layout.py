@@ -34,8 +34,8 @@ def _default_names(count: int) -> np.ndarray:
     return np.array([f"x{j}" for j in range(count)], dtype=object)
 
 # %% ../../../nbs/inputs/layout.ipynb #d38bf3bc
-class Layout:
-    """The input columns of a table, and the encoded columns that stand for them.
+class _Facts:
+    """What is remembered of a table: plain data, and all that is pickled or saved.
 
     Attributes
     ----------
@@ -83,7 +83,11 @@ class Layout:
         self.chromosomes = self.counted_alleles = self.other_alleles = None
 
     def __getstate__(self) -> dict:
-        return {name: getattr(self, name) for name in Layout.__annotations__}
+        return {name: getattr(self, name) for name in _Facts.__annotations__}
+
+# %% ../../../nbs/inputs/layout.ipynb #19155010
+class Layout(_Facts):
+    """The input columns of a table, and the encoded columns that stand for them."""
 
     @cached_property
     def columns(self) -> pd.Index | None:

@@ -150,6 +150,9 @@ def gram_by_pieces(one: Design, first: Ints, other: Design, second: Ints) -> Flo
     gram, step = np.empty((len(first), len(second))), 1 + _PIECE // one.shape[0]
     for a in range(0, len(first), step):
         weighted = one.gather(first[a : a + step]) * one.weights
+        if 2 * len(second) > other.shape[1] > len(first):  # then a pass over them all is quicker
+            gram[a : a + step] = other.correlate(weighted.T)[second].T
+            continue
         for b in range(0, len(second), step):
             gram[a : a + step, b : b + step] = weighted @ other.gather(second[b : b + step]).T
     return gram

@@ -56,6 +56,7 @@ class MixedDesign(_Parts[Design], Design):
     def __init__(self, parts: Sequence[Design], owners: Ints) -> None:
         self._arrange(parts, owners)
         self.weights = parts[0].weights
+        self.counts_bits = max(parts, key=lambda part: part.shape[1]).counts_bits
         self.mean = self._join([part.mean for part in parts])
         self.scale = self._join([part.scale for part in parts])
 
