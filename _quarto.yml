@@ -327,6 +327,7 @@ website:
               - engine/linalg/counts.ipynb
               - engine/linalg/calls.ipynb
               - engine/linalg/levels.ipynb
+              - engine/linalg/combinations.ipynb
           - section: "Engine: compiling"
             contents:
               - engine/compiled/jit.ipynb

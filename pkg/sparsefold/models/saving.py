@@ -17,7 +17,6 @@ from typing import Any
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-import sparsefold
 from ..inputs.family import Family
 from ..support.as_json import Json, from_json, to_json
 from ..support.files import write_whole
@@ -48,6 +47,7 @@ _PARTS = {
     "BernoulliOutcomes": "models.bernoulli.outcomes.Outcomes",
     "BernoulliTerms": "models.bernoulli.likelihood.Terms",
 }
+_PUBLIC = "sparsefold", "sparsefold.penalties", "sparsefold.families"
 _SPLITTERS = "KFold", "StratifiedKFold", "GroupKFold", "StratifiedGroupKFold", "TimeSeriesSplit"
 
 
@@ -57,7 +57,7 @@ def _class_named(name: str) -> type | None:
         return getattr(import_module(f"sparsefold.{module}"), own)
     if name in _SPLITTERS:
         return getattr(import_module("sklearn.model_selection"), name)
-    for home in sparsefold, sparsefold.penalties, sparsefold.families:
+    for home in map(import_module, _PUBLIC):
         if name in home.__all__ and isinstance(kind := getattr(home, name), type):
             return kind
     # A user's family is needed to predict. It is never imported, so it must be defined already.
@@ -125,7 +125,10 @@ def save(model: BaseEstimator, path: str | PathLike) -> None:
         raise TypeError(f"{type(model).__name__} is not one of sparsefold's models. Pickle it.")
     writer = _Writer()
     node = writer(model)
-    header = {"format_version": FORMAT_VERSION, "sparsefold": sparsefold.__version__}
+    header = {
+        "format_version": FORMAT_VERSION,
+        "sparsefold": import_module("sparsefold").__version__,
+    }
     content = header | {"sha256": _digest(node), "model": node}
     write_whole(
         Path(path).expanduser(), json.dumps(content, allow_nan=False, separators=(",", ":"))
