@@ -11,7 +11,7 @@ os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"
 
 import numpy as np  # noqa: E402 (BLAS reads its thread count on import)
 from measure import least_time  # noqa: E402
-from workloads import TUNED, WORKLOADS, make  # noqa: E402
+from workloads import PATHS, TUNED, WORKLOADS, make  # noqa: E402
 
 import sparsefold as sf  # noqa: E402
 from sparsefold.support.fast_paths import thresholds  # noqa: E402
@@ -41,6 +41,7 @@ ESTIMATORS = {
     "compiled_newton": "small frame, logistic",
     "tabled_matches": "k-modes groups",
     "tabled_scores": "Bayesian groups",
+    "rank_working_set": "OSCAR",
     "early_stop": "1000 x 900",
 }
 
@@ -60,7 +61,7 @@ def make_fit(name: str, penalty: str, tuned: bool) -> partial:
 if __name__ == "__main__":
     for fast_path in sys.argv[1:] or CASES | ESTIMATORS:
         case = (CASES | ESTIMATORS)[fast_path]
-        fit = make_fit(*case) if fast_path in CASES else TUNED[case].prepare()
+        fit = make_fit(*case) if fast_path in CASES else (PATHS | TUNED)[case].prepare()
         on = off = np.inf
         for _ in range(3):
             with thresholds() as route:

@@ -84,10 +84,11 @@ CALLS = {
 
 def measure(name: str) -> list[dict]:
     """Return one row, with the seconds and the extra megabytes at each shape."""
-    CALLS[name](ROWS // 4, COLUMNS // 2)()  # loads the kernels
     row = {"case": name}
     for shape, (n, p) in SHAPES.items():
-        call, peak = CALLS[name](n, p), watch_memory()
-        row[f"{shape}_seconds"] = least_time(call, 2)[0]
+        call = CALLS[name](n, p)
+        call()  # which may compile
+        peak = watch_memory()
+        row[f"{shape}_seconds"] = least_time(call, 1)[0]
         row[f"{shape}_mb"] = peak()
     return [row]

@@ -122,7 +122,7 @@ def _fit_fold(plan: Plan, batch: Columns, training: Training) -> Iterator[Predic
     positions = np.minimum(first + np.arange(len(alphas)), len(fits.alphas) - 1)
     yield plan.predictor(solver, fits, positions)
 
-# %% ../../../nbs/models/alphas.ipynb #dd7e466a
+# %% ../../../nbs/models/alphas.ipynb #0065aea6
 _SMALL_RATIO = 1.01e-4  # above it, a flat stretch may only be the wait for the next column
 ROWS_USED_UP = 0.9
 _NEGLIGIBLE = 0.1  # in n log(deviance)
@@ -132,7 +132,7 @@ def _first_fits(fits: Fits, count: int) -> Fits:
     by_fit = {name: part[:count] for name, part in fits._asdict().items() if name != "columns"}
     return Fits(columns=fits.columns, **by_fit)
 
-
+# %% ../../../nbs/models/alphas.ipynb #dd7e466a
 class AlphaLine(Candidates):
     """The path of a plan on `data`. Each batch also has the constant columns `labels`."""
 
