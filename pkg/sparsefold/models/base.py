@@ -95,83 +95,8 @@ class Estimator(BaseEstimator):
         tags.input_tags.allow_nan = self.missing == "impute"
         return tags
 
-# %% ../../../nbs/models/base.ipynb #d2e3a954
-class Ranking(NamedTuple):
-    """A model's way of ordering the columns of some data.
-
-    Attributes
-    ----------
-    grouping, factors
-        Each column's group and penalty factor, as the model resolves them.
-    by_group : bool
-        Whether groups enter whole.
-    fits : callable
-        Takes data of positive weights, their columns' group codes and factors, and the number of
-        candidates wanted. Yields ever longer paths: the columns that they use, and the sizes of
-        their effects, a row for each fit. The caller stops when it has enough.
-    columns : ndarray or None
-        If groups overlap, the model orders copies of the columns, and these are their originals.
-        All the other members then have an entry for each copy.
-    by_column : dict
-        Further arrays with an entry for each column, which `fits` takes by name.
-    """
-
-    grouping: Grouping
-    factors: Floats
-    by_group: bool
-    fits: Callable[..., Iterator[tuple[Ints, Floats]]]
-    columns: Ints | None = None
-    by_column: Mapping[str, np.ndarray] = {}
-
 # %% ../../../nbs/models/base.ipynb #6ebc0e69
-class Model(Estimator):
-    """An estimator that tunes through the search and keeps a record."""
-
-    criteria: ClassVar[tuple[str, ...]] = CRITERIA
-    criterion: str
-    cv: Splits
-    scoring: Scoring
-    n_jobs: int | None
-    random_state: Seed
-
-    def get_family(self) -> Family:
-        """Return the family that `fit` would use for one column, or for two classes."""
-        return get_family("gaussian")
-
-    def family_for(self, y: ArrayLike | None) -> Family:
-        """Return the family that `fit` would use for this response."""
-        return self.get_family()
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters. Those of a penalty, such as `penalty__gamma`, go to a copy of it."""
-        if hasattr(self, "penalty") and any(name.startswith("penalty__") for name in params):
-            params["penalty"] = clone(get_penalty(params.get("penalty", self.penalty)))
-        return super().set_params(**params)
-
-    def tuned_parameters(self) -> tuple[str, ...]:
-        """Return the names of the parameters that the criterion can choose."""
-        return ()
-
-    def ranking(self, data: Data) -> Ranking | None:
-        """Return how the model orders the columns of checked data, or None if it cannot."""
-        return None
-
-    def at(self, **values: float) -> Self | None:
-        """Return a fitted copy at other values of the tuned parameters, if that needs no fit."""
-        return None
-
-    def _make_search(self, data: Data, X: TableLike, **options: Any) -> Search:
-        return Search(
-            data,
-            X,
-            criterion=check_choice("criterion", self.criterion, self.criteria),
-            cv=self.cv,
-            scoring=self.scoring,
-            n_jobs=self.n_jobs,
-            random_state=self.random_state,
-            **options,
-        )
-
+class _KeepsRecord(Estimator):
     def _store(self, record: Record) -> None:
         self.record_ = record
         self.coef_, self.intercept_ = record.coef, record.intercept
@@ -228,6 +153,83 @@ class Model(Estimator):
         # A fit that raised has noted its columns, but has no result.
         return hasattr(self, "record_")
 
+# %% ../../../nbs/models/base.ipynb #d2e3a954
+class Ranking(NamedTuple):
+    """A model's way of ordering the columns of some data.
+
+    Attributes
+    ----------
+    grouping, factors
+        Each column's group and penalty factor, as the model resolves them.
+    by_group : bool
+        Whether groups enter whole.
+    fits : callable
+        Takes data of positive weights, their columns' group codes and factors, and the number of
+        candidates wanted. Yields ever longer paths: the columns that they use, and the sizes of
+        their effects, a row for each fit. The caller stops when it has enough.
+    columns : ndarray or None
+        If groups overlap, the model orders copies of the columns, and these are their originals.
+        All the other members then have an entry for each copy.
+    by_column : dict
+        Further arrays with an entry for each column, which `fits` takes by name.
+    """
+
+    grouping: Grouping
+    factors: Floats
+    by_group: bool
+    fits: Callable[..., Iterator[tuple[Ints, Floats]]]
+    columns: Ints | None = None
+    by_column: Mapping[str, np.ndarray] = {}
+
+# %% ../../../nbs/models/base.ipynb #71fe95ce
+class Model(_KeepsRecord):
+    """An estimator that tunes through the search and keeps a record."""
+
+    criteria: ClassVar[tuple[str, ...]] = CRITERIA
+    criterion: str
+    cv: Splits
+    scoring: Scoring
+    n_jobs: int | None
+    random_state: Seed
+
+    def get_family(self) -> Family:
+        """Return the family that `fit` would use for one column, or for two classes."""
+        return get_family("gaussian")
+
+    def family_for(self, y: ArrayLike | None) -> Family:
+        """Return the family that `fit` would use for this response."""
+        return self.get_family()
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. Those of a penalty, such as `penalty__gamma`, go to a copy of it."""
+        if hasattr(self, "penalty") and any(name.startswith("penalty__") for name in params):
+            params["penalty"] = clone(get_penalty(params.get("penalty", self.penalty)))
+        return super().set_params(**params)
+
+    def tuned_parameters(self) -> tuple[str, ...]:
+        """Return the names of the parameters that the criterion can choose."""
+        return ()
+
+    def ranking(self, data: Data) -> Ranking | None:
+        """Return how the model orders the columns of checked data, or None if it cannot."""
+        return None
+
+    def at(self, **values: float) -> Self | None:
+        """Return a fitted copy at other values of the tuned parameters, if that needs no fit."""
+        return None
+
+    def _make_search(self, data: Data, X: TableLike, **options: Any) -> Search:
+        return Search(
+            data,
+            X,
+            criterion=check_choice("criterion", self.criterion, self.criteria),
+            cv=self.cv,
+            scoring=self.scoring,
+            n_jobs=self.n_jobs,
+            random_state=self.random_state,
+            **options,
+        )
+
 # %% ../../../nbs/models/base.ipynb #25a296d9
 def _score(
     metric: Callable[..., float],
@@ -262,7 +264,7 @@ def _deviance_explained(family: Family, y: Floats, weights: Floats, eta: Floats)
     ours, theirs = family.held_out_error(y, weights, np.c_[eta, null.clip(-700, 700)])
     return float(1 - ours / theirs) if np.ptp(y[weights > 0]) else float(np.isclose(ours, 0))
 
-
+# %% ../../../nbs/models/base.ipynb #6db06faf
 class Regressor(RegressorMixin, Model):
     """A model that predicts the mean."""
 
@@ -294,7 +296,7 @@ class Regressor(RegressorMixin, Model):
             tags.target_tags.positive_only = self.get_family().positive
         return tags
 
-
+# %% ../../../nbs/models/base.ipynb #3a6f2ec8
 class Classifier(ClassifierMixin, Model):
     """A model that predicts classes."""
 

@@ -123,6 +123,10 @@ class _PathModel(EffectsMixin):
             data, self.smooth, self.penalty_factor, self.fit_intercept, self.alpha, self.alphas
         )
 
+# %% ../../../../nbs/models/glm/base.ipynb #713c877e
+class SparseGLM(_PathModel):
+    """A model that is one fit on a path, with the members that users and tools ask for."""
+
     def fit_path(
         self,
         X: TableLike,
@@ -167,10 +171,6 @@ class _PathModel(EffectsMixin):
         moved = tuning._replace(chosen=np.flatnonzero(tuning.on_line)[position])
         model._store(PathRecord.on(self.record_.schema, self.path_, position, moved))
         return model
-
-# %% ../../../../nbs/models/glm/base.ipynb #713c877e
-class SparseGLM(_PathModel):
-    """A model that is one fit on a path, with what it can say of its terms."""
 
     def _path_record(self) -> PathRecord:
         return cast(PathRecord, self._fitted_record())

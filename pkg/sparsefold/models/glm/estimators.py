@@ -8,6 +8,7 @@ __all__ = ['SparseRegressor', 'SparseClassifier']
 # %% ../../../../nbs/models/glm/estimators.ipynb #b5fd881e
 from collections.abc import Hashable
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,8 +25,33 @@ from ...support.arrays import Seed, Tunable
 from ...tuning.folds import Splits
 from ...tuning.held_out import Scoring
 
+# %% ../../../../nbs/models/glm/estimators.ipynb #7528852e
+@dataclass(kw_only=True, repr=False, eq=False)
+class _Options(SparseGLM):
+    penalty: str | Penalty = "lasso"
+    groups: object = None
+    smooth: object = None
+    alpha: Tunable = "auto"
+    l1_ratio: Tunable = 1.0
+    criterion: str = "cv"
+    cv: Splits = 10
+    scoring: Scoring = None
+    alphas: int | Tunable = 100
+    alpha_min_ratio: float | None = None
+    penalty_factor: object = None
+    offset_column: Hashable = None
+    weight_type: str = "auto"
+    missing: str = "raise"
+    standardize: bool = True
+    fit_intercept: bool = True
+    positive: bool = False
+    tol: float = 1e-4
+    n_jobs: int | None = None
+    random_state: Seed = 0
+
 # %% ../../../../nbs/models/glm/estimators.ipynb #c7bba671
-class SparseRegressor(Regressor, SparseGLM):
+@dataclass(kw_only=True, repr=False, eq=False)
+class SparseRegressor(Regressor, _Options):
     """Minimize half the mean deviance plus a penalty, and choose its strength.
 
     Parameters
@@ -89,52 +115,7 @@ class SparseRegressor(Regressor, SparseGLM):
         How the weights were read.
     """
 
-    def __init__(
-        self,
-        *,
-        penalty: str | Penalty = "lasso",
-        groups: object = None,
-        family: str | Family = "gaussian",
-        smooth: object = None,
-        alpha: Tunable = "auto",
-        l1_ratio: Tunable = 1.0,
-        criterion: str = "cv",
-        cv: Splits = 10,
-        scoring: Scoring = None,
-        alphas: int | Tunable = 100,
-        alpha_min_ratio: float | None = None,
-        penalty_factor: object = None,
-        offset_column: Hashable = None,
-        weight_type: str = "auto",
-        missing: str = "raise",
-        standardize: bool = True,
-        fit_intercept: bool = True,
-        positive: bool = False,
-        tol: float = 1e-4,
-        n_jobs: int | None = None,
-        random_state: Seed = 0,
-    ) -> None:
-        self.penalty = penalty
-        self.groups = groups
-        self.family = family
-        self.smooth = smooth
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.criterion = criterion
-        self.cv = cv
-        self.scoring = scoring
-        self.alphas = alphas
-        self.alpha_min_ratio = alpha_min_ratio
-        self.penalty_factor = penalty_factor
-        self.offset_column = offset_column
-        self.weight_type = weight_type
-        self.missing = missing
-        self.standardize = standardize
-        self.fit_intercept = fit_intercept
-        self.positive = positive
-        self.tol = tol
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    family: str | Family = "gaussian"
 
     def get_family(self) -> Family:
         if (family := get_family(self.family, classifies=False)).couples_rows:
@@ -151,58 +132,13 @@ class SparseRegressor(Regressor, SparseGLM):
         return tags
 
 # %% ../../../../nbs/models/glm/estimators.ipynb #2d70b360
-class SparseClassifier(Classifier, SparseGLM):
+class SparseClassifier(Classifier, _Options):
     """Minimize the mean log loss of two or more classes plus a penalty, and choose its strength.
 
     The parameters and attributes are those of `SparseRegressor`, without `family`. For two classes
     the coefficients are log odds of `classes_[1]`, the later label in sorted order. For more, the
     model is multinomial, and `coef_` has a row for each of `classes_`.
     """
-
-    def __init__(
-        self,
-        *,
-        penalty: str | Penalty = "lasso",
-        groups: object = None,
-        smooth: object = None,
-        alpha: Tunable = "auto",
-        l1_ratio: Tunable = 1.0,
-        criterion: str = "cv",
-        cv: Splits = 10,
-        scoring: Scoring = None,
-        alphas: int | Tunable = 100,
-        alpha_min_ratio: float | None = None,
-        penalty_factor: object = None,
-        offset_column: Hashable = None,
-        weight_type: str = "auto",
-        missing: str = "raise",
-        standardize: bool = True,
-        fit_intercept: bool = True,
-        positive: bool = False,
-        tol: float = 1e-4,
-        n_jobs: int | None = None,
-        random_state: Seed = 0,
-    ) -> None:
-        self.penalty = penalty
-        self.groups = groups
-        self.smooth = smooth
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.criterion = criterion
-        self.cv = cv
-        self.scoring = scoring
-        self.alphas = alphas
-        self.alpha_min_ratio = alpha_min_ratio
-        self.penalty_factor = penalty_factor
-        self.offset_column = offset_column
-        self.weight_type = weight_type
-        self.missing = missing
-        self.standardize = standardize
-        self.fit_intercept = fit_intercept
-        self.positive = positive
-        self.tol = tol
-        self.n_jobs = n_jobs
-        self.random_state = random_state
 
     def family_for(self, y: ArrayLike | None) -> Family:
         return family_of_classes(y)

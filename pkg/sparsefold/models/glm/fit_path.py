@@ -16,8 +16,6 @@ from numpy.typing import ArrayLike
 
 from ...engine.inner.penalty import Penalty
 from ...engine.path.objective import Objective
-from ...families.base import get_family
-from ...families.shares import are_shares
 from ...inputs.data import Data, check_data
 from ...inputs.family import Family
 from sparsefold.inputs.groups import (
@@ -38,7 +36,7 @@ from sparsefold.models.checks import (
 )
 from .curves import resolve_smooth
 from .path import RegularizationPath
-from .response import estimate_family, for_columns_of
+from .response import estimate_family, family_of_path, for_columns_of
 from .terms import TermPlan, Terms
 from ...support.arrays import ByRow, Flags, Floats, Ints, TableLike, Tunable
 from ...support.options import check_flag, check_number, check_tunable
@@ -255,30 +253,18 @@ def fit_path(
         The fits. A binomial path ends early if the classes become separated, unless the alphas
         were given and the penalty is convex.
     """
-    chosen = get_family(family)
-    if chosen.has_log_odds and are_shares(y):
-        chosen = get_family(chosen, classifies=False)
     data = check_data(
         X,
         y,
-        for_columns_of(chosen, y, missing),
+        for_columns_of(family_of_path(family, y), y, missing),
         sample_weight=sample_weight,
         weight_type=weight_type,
         missing=missing,
         offset=offset,
     )
+    flags = standardize, fit_intercept, positive
     options = PathOptions(
-        penalty,
-        groups,
-        alphas,
-        alpha_min_ratio,
-        l1_ratio,
-        penalty_factor,
-        standardize,
-        fit_intercept,
-        positive,
-        tol,
-        smooth,
+        penalty, groups, alphas, alpha_min_ratio, l1_ratio, penalty_factor, *flags, tol, smooth
     )
     return solve_path(
         estimate_family(data, smooth, penalty_factor, fit_intercept, alphas), options, max_features

@@ -28,7 +28,7 @@ from ...tuning.search import Tuning
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# %% ../../../../nbs/models/glm/path.ipynb #fad1db2a
+# %% ../../../../nbs/models/glm/path.ipynb #0d53a25f
 def _as_sparse(lines: LinearFits, n_columns: int) -> sparse.csr_array:
     order, n_fits = np.argsort(lines.columns), lines.coefs.shape[-1]
     n_outputs = lines.intercepts.size // n_fits
@@ -44,7 +44,7 @@ def whole_effect(slope: Floats, bends: Floats) -> Floats:
     """Return the slope that would give a line the spread of its whole curve."""
     return np.copysign(np.sqrt(slope**2 + np.square(bends).sum(axis=0)), slope)
 
-
+# %% ../../../../nbs/models/glm/path.ipynb #fad1db2a
 class RegularizationPath:
     """Penalized fits for a falling sequence of alphas.
 
@@ -136,10 +136,22 @@ class RegularizationPath:
             f"{self.alphas[-1]:.3g}, {used}{stopped}>"
         )
 
-# %% ../../../../nbs/models/glm/path.ipynb #3ca555b8
+# %% ../../../../nbs/models/glm/path.ipynb #51cec7e5
 _POINTS_ON_A_CURVE = 200
 
 
+def _effect_scale(schema: Schema) -> str:
+    """Name the scale of the linear predictor."""
+    family, classes = schema.family, schema.classes
+    if family.couples_rows:
+        return "the log hazard"
+    if family.has_log_odds:
+        return "the log odds" + ("" if classes is None else f" of {classes.tolist()[1]!r}")
+    if classes is not None:
+        return "the relative log odds"
+    return "the log of the mean" if family.positive else "the mean"
+
+# %% ../../../../nbs/models/glm/path.ipynb #3ca555b8
 @dataclass(frozen=True, kw_only=True)
 class PathRecord(Record):
     """The record of the fit at `position` on a path."""
@@ -230,14 +242,6 @@ class PathRecord(Record):
         x = np.union1d(x, curve.knots)
         effects = np.multiply.outer(x - curve.mean, self.coef[..., curve.column]) + curve(x) @ bends
         title = f"{encoder.input_names[j]} ({self.structure()[encoder.input_names[j]]})"
-        return draw_effect(x, effects, curve.deciles, title, self._effect_scale(), self.outputs, ax)
-
-    def _effect_scale(self) -> str:
-        family, classes = self.schema.family, self.schema.classes
-        if family.couples_rows:
-            return "the log hazard"
-        if family.has_log_odds:
-            return "the log odds" + ("" if classes is None else f" of {classes.tolist()[1]!r}")
-        if classes is not None:
-            return "the relative log odds"
-        return "the log of the mean" if family.positive else "the mean"
+        return draw_effect(
+            x, effects, curve.deciles, title, _effect_scale(self.schema), self.outputs, ax
+        )
