@@ -32,15 +32,7 @@ HERE = Path(__file__).parent
 RESULTS = HERE.parent / "nbs/evidence/credible/results.csv"
 CASE = ["design", "method", "noise", "signal"]
 FIELDS = [*CASE, "replicate", "n_sets", "false_share", "power", "seconds", "warned"]
-FAMILIES = {
-    "normal": "auto",
-    "t3": "auto",
-    "two classes": "auto",
-    "Cox": "auto",
-    "counts": "auto",
-    "counts as Poisson": "poisson",
-}
-NOISES = tuple(FAMILIES)
+NOISES = "normal", "t3", "two classes", "Cox", "counts"
 MEAN_COUNT, THETA = 5, 1  # about those of the doctor visits in `load_nmes`
 LARGEST_TERM = 3  # in the log mean; a rare bit would otherwise multiply a count by thousands
 BATCH = 20  # replicates of one case before the next takes its turn
@@ -85,7 +77,6 @@ def plant(
     X: np.ndarray, design: str, noise: str, signal: bool, seed: list[int]
 ) -> tuple[np.ndarray | pd.DataFrame, np.ndarray]:
     """Return a response and the columns that have an effect on it."""
-    noise = noise.removesuffix(" as Poisson")  # both families meet the same counts
     rng = np.random.default_rng([*seed, zlib.crc32(f"{design} {noise} {signal}".encode())])
     n_effects, r_squared, _ = TRIALS[design]
     planted = rng.choice(X.shape[1], n_effects if signal else 0, replace=False)
@@ -122,13 +113,13 @@ def judge(sets: list[list[int]], planted: np.ndarray) -> tuple[int, float, float
 Answers = Iterator[tuple[list[list[int]], float, bool]]
 
 
-def run_ours(X: np.ndarray, responses: list, family: str) -> Answers:
+def run_ours(X: np.ndarray, responses: list) -> Answers:
     """Yield the sets for each response, the CPU seconds, and whether the fit warned."""
     for y in responses:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             start = time.process_time()
-            sets = sf.CredibleSets(family=family).fit(X, y).sets_
+            sets = sf.CredibleSets().fit(X, y).sets_
             seconds = time.process_time() - start
         yield sets, seconds, bool(caught)
 
@@ -191,9 +182,8 @@ def run_batch(X: np.ndarray, case: tuple, replicates: list[int], given: argparse
     if method == "susieR":
         answers = run_susie(X, responses, TRIALS[design].n_effects, given.rscript)
     else:
-        quick = sf.CredibleSets(family=FAMILIES[noise], n_sweeps=8, tol=1)
-        quick.fit(X, responses[0])  # loads the kernels
-        answers = run_ours(X, responses, FAMILIES[noise])
+        sf.CredibleSets(n_sweeps=8, tol=1).fit(X, responses[0])  # loads the kernels
+        answers = run_ours(X, responses)
     for number, (_, planted), (sets, *cost) in zip(replicates, problems, answers, strict=True):
         row = [*case, number, *judge(sets, planted), *cost]
         pd.DataFrame([row]).to_csv(given.log, mode="a", header=False, index=False)

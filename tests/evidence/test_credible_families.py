@@ -112,6 +112,20 @@ def test_auto_knows_survival_and_takes_other_numbers_as_gaussian():
         assert CredibleSets().fit(X, given).family_.name == "gaussian"
 
 
+def test_auto_takes_overdispersed_counts_as_counts_but_not_other_whole_numbers():
+    X, y, _ = problem("poisson", n_columns=5)
+    auto, named = (CredibleSets(family=family).fit(X, y) for family in ("auto", "poisson"))
+    np.testing.assert_array_equal(auto.probabilities_, named.probabilities_)
+    assert CredibleSets(family="gaussian").fit(X, y).family_.name == "gaussian"
+    rng = np.random.default_rng(0)
+    ratings, marks = rng.choice(5, 250, p=[0.5, 0.3, 0.1, 0.05, 0.05]) + 1, np.arange(250) % 101
+    for other in ratings, marks, y + 18, y + 0.5, y - 1:
+        assert CredibleSets(n_sweeps=5, tol=1).fit(X, other).family_.name == "gaussian"
+    table = pd.DataFrame({"x": X[:, 0] > 0, "y": y}).value_counts().reset_index()
+    fit = CredibleSets(weight_type="counts").fit(table[["x"]], table["y"], table["count"])
+    assert fit.family_.name == "negative_binomial"
+
+
 def test_a_column_that_differs_only_between_strata_is_no_effect():
     rng = np.random.default_rng(2)
     site = rng.integers(0, 4, 300)

@@ -8,6 +8,7 @@ __all__ = ['CredibleSets']
 # %% ../../../../nbs/evidence/credible/estimator.ipynb #85659c37
 from collections.abc import Hashable, Iterable
 from copy import copy
+from dataclasses import replace
 from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
@@ -18,6 +19,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .chains import Schedule
+from .dispersion import look_like_counts
 from .posterior import Settings, sample_posterior
 from .report import Posterior, draw_sets, group_probabilities, summarize
 from .sets import choose, runners_up
@@ -29,6 +31,7 @@ from ...families.poisson import Poisson
 from ...families.shares import are_shares
 from ...families.survival.times import is_survival
 from ...grouping.base import make_generator
+from ...inputs.data import Data
 from ...inputs.encoding import Encoder, locate
 from ...inputs.family import Family
 from ...inputs.groups import Grouping, resolve_groups
@@ -80,6 +83,15 @@ def _guess_family(y: ArrayLike | None) -> Family:
     labels = pd.Series(values.ravel()).dropna()
     is_text = pd.api.types.infer_dtype(labels) in ("string", "bytes")
     return Binomial() if is_text or labels.nunique() == 2 else Gaussian()
+
+
+def _as_counts_if_they_are(data: Data) -> Data:
+    rows = data.weighted_rows()
+    if not (isinstance(data.family, Gaussian) and look_like_counts(rows.y, rows.weights)):
+        return data
+    if rows.offset is not None:
+        Poisson().check_offset(rows.y, rows.offset)
+    return replace(data, family=Poisson())
 
 
 def _flag_covariates(covariates: object, encoder: Encoder) -> Flags:
@@ -213,6 +225,8 @@ class _SetSampler(_SetSelector):
         fdr = check_number("fdr", self.fdr, 0, 1, ends="()")
         settings, rng = _check_settings(cast(CredibleSets, self)), make_generator(self.random_state)
         data = self._check_data(X, y, _resolve_family(self.family, y), sample_weight, offset)
+        if self.family == "auto":
+            data = _as_counts_if_they_are(data)
         named = _flag_covariates(self.covariates, data.encoder)
         is_covariate = named[data.encoder.source]
         grouping = resolve_groups(self.groups, data, ~is_covariate)
@@ -233,8 +247,9 @@ class CredibleSets(_SetSampler):
     fdr : float in (0, 1), default 0.1
         The share of the sets that may be expected to be false.
     family : str or Family, default "auto"
-        Any with one linear predictor. "auto" takes two labels as classes, `time` and `event` as
-        Cox, and other numbers as Gaussian. Counts, amounts and shares may be overdispersed.
+        Any with one linear predictor; overdispersion is allowed for. "auto" takes two labels as
+        classes, `time` and `event` as Cox, whole numbers from 0 or 1 with a long right tail as
+        counts, and other numbers as Gaussian.
     covariates : column or list of columns, optional
         Names or positions of the columns that are in every model and in no set.
     groups : labels, dict or grouper, optional
