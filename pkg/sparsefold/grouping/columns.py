@@ -209,7 +209,7 @@ class Columns:
             if ones + twos.sum() < (X != 0).sum():
                 return False
             n_ones += ones
-            n_with_twos += np.count_nonzero(twos)
+            n_with_twos += int(np.count_nonzero(twos))
         return n_ones > 0 and n_with_twos > 1
 
     def check_binary(self, user: str, way_out: str) -> None:

@@ -81,7 +81,7 @@ def _nonzero_planes(columns: Columns) -> dict[float, Bits]:
         values = _nonzero_values(X, columns.names[part], list(planes))
         check_memory(_COPIES * (len(values) + 1) * n * p / 8, "Packing X", way_out)
         for value in values:
-            planes[value][part] = pack_columns(X == value)
+            planes[value][part] = np.asarray(pack_columns(X == value))
     return planes
 
 

@@ -167,7 +167,7 @@ def descend(
         batch, table = slice(start, start + _BATCH), np.empty((min(_BATCH, p - start), 0))
         if (lists := shortlists(labels, batch)) is None:
             lists = np.empty(table.shape, np.int64)
-            if worth_a_table(len(table), np.count_nonzero(changed >= since)):
+            if worth_a_table(len(table), int(np.count_nonzero(changed >= since))):
                 table = columns.shared(batch, votes.leading[changed >= since])
         if _move_columns(columns, copies, votes, state, _Turn(start, table, lists, since, now)):
             last_move = now

@@ -76,13 +76,15 @@ def _solve_and_check(
     problem: InnerProblem,
     wanted: Flags,
     alphas: Floats,
-    limits: tuple,
+    tol: float,
+    max_sweeps: int,
     out: tuple,
 ) -> int:
     """Write solutions on the `wanted` coordinates to `out`; return how many solve the whole."""
-    part, (solutions, residuals), (tol, _) = _Restriction(problem, wanted), out, limits
+    part = _Restriction(problem, wanted)
+    solutions, residuals = out
     coefs, reached = np.empty((len(alphas), len(part.chosen))), np.empty(len(alphas))
-    rank_descent.descend(penalty, part.small, alphas, *limits, (coefs, reached))
+    rank_descent.descend(penalty, part.small, alphas, tol, max_sweeps, (coefs, reached))
     states = part.states_at(coefs)
     for i, gradient in enumerate(_gradients(problem, states)):
         part.move_whole(coefs[i], states[i])
@@ -106,9 +108,7 @@ def descend(
         if wide:
             wanted |= _would_move(penalty, problem, _AHEAD * alphas[-1])
         if wide and _is_small(problem, wanted):
-            done += _solve_and_check(
-                penalty, problem, wanted, alphas[done:], (tol, max_sweeps), rest
-            )
+            done += _solve_and_check(penalty, problem, wanted, alphas[done:], tol, max_sweeps, rest)
         else:
             done += rank_descent.descend(penalty, problem, alphas[done:], tol, max_sweeps, rest)
     return done
