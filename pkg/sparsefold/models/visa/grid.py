@@ -120,7 +120,7 @@ _CHEAP_SIZE = 500
 def _first_depth(gram: GramRows, alphas: Floats) -> int:
     """Return the depth of the lasso's least GCV, among the fits that are cheap."""
     problem, n = gram.problem, gram.problem.data.n_effective
-    lasso, forecasts = ActiveSet(gram, 0.0, _CHEAP_SIZE), []
+    lasso, forecasts = ActiveSet(gram, 0.0, min(_CHEAP_SIZE, n / 2)), []
     with suppress(TooManyActive), np.errstate(divide="ignore"):
         for alpha in alphas:
             lasso.move(alpha * problem.factors, alpha)
