@@ -14,7 +14,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sparsefold as sf
-from sparsefold.grouping.columns import Columns
+from sparsefold.grouping.columns import check_columns
 from sparsefold.grouping.distances import distance_matrix
 from sparsefold.grouping.trees import build_tree
 
@@ -41,7 +41,7 @@ def labels(grouper, X, **options):
 
 
 def column_distances(X, metric, sample_weight=None):
-    return distance_matrix(Columns.of(X, sample_weight), np.arange(X.shape[1]), metric)
+    return distance_matrix(check_columns(X, sample_weight), np.arange(X.shape[1]), metric)
 
 
 def same_partition(first, second):

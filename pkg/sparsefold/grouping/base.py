@@ -17,7 +17,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from .columns import Columns, inputs_to_cluster
+from sparsefold.grouping.columns import (
+    Columns,
+    check_columns,
+    inputs_to_cluster,
+)
 from ..inputs.data import Data
 from ..support.arrays import ByRow, Flags, Ints, Seed, TableLike
 from ..support.drawing import get_axes
@@ -133,7 +137,7 @@ class Grouper(BaseEstimator, ABC):
         sample_weight : array of shape (n,), optional
             Row weights. Whole numbers act as repeated rows.
         """
-        columns = Columns.of(X, sample_weight, self.takes_categories, self.missing)
+        columns = check_columns(X, sample_weight, self.takes_categories, self.missing)
         self._fit(columns, np.arange(columns.encoder.n_inputs))
         return self
 
@@ -163,10 +167,8 @@ class Grouper(BaseEstimator, ABC):
     def summary(self) -> pd.DataFrame:
         """Return a row for each group, largest first: its size, constant columns and members."""
         check_is_fitted(self, "labels_")
-        sizes = np.bincount(self.labels_)
-        members = np.split(
-            self.column_names_[np.argsort(self.labels_, kind="stable")], sizes.cumsum()[:-1]
-        )
+        sizes, order = np.bincount(self.labels_), np.argsort(self.labels_, kind="stable")
+        members = np.split(self.column_names_[order], sizes.cumsum()[:-1])
         table = pd.DataFrame(
             {
                 "size": sizes,
@@ -186,9 +188,8 @@ class Grouper(BaseEstimator, ABC):
                 ax, self._picture, self.labels_[self._order], self.column_names_[self._order]
             )
         hidden = f" ({len(self._constant)} constant, not shown)" if len(self._constant) else ""
-        ax.set_title(
-            f"{self.n_groups_} groups of {len(self.labels_)} columns{hidden}", size="medium"
-        )
+        title = f"{self.n_groups_} groups of {len(self.labels_)} columns{hidden}"
+        ax.set_title(title, size="medium")
         ax.set(xlabel="column, sorted by group", ylabel="column, sorted by group")
         return ax
 

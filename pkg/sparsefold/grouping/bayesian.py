@@ -13,7 +13,7 @@ import numpy as np
 
 from ..engine.linalg.bits import Bits, unpack_columns
 from .base import Grouper, check_count, make_generator, place_constants
-from .columns import Columns
+from .columns import Columns, check_binary, holds_genotypes
 from .gibbs import PartitionChain
 from .levels import Levels, pack_levels
 from .modes import ModeSearch
@@ -63,9 +63,9 @@ _BYTES_PER_ENTRY = 16  # if every column had a group of its own
 
 def _binary_or_genotypes(columns: Columns) -> Levels:
     """Pack the columns. A 2 in just one of them marks a covariate or a mistake, not genotypes."""
-    if not columns.is_binary and not columns.holds_genotypes():
+    if not columns.is_binary and not holds_genotypes(columns):
         way_out = "Unless they are all genotypes, use HierarchicalGroups or KModesGroups."
-        columns.check_binary("BayesianGroups", way_out)
+        check_binary(columns, "BayesianGroups", way_out)
     return pack_levels(columns)
 
 

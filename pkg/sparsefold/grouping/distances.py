@@ -16,7 +16,7 @@ import numpy as np
 from ..engine.compiled.jit import lean_kernel
 from ..engine.linalg.bits import Bits, pack_columns
 from ..engine.linalg.counts import shared_counts
-from .columns import Columns
+from .columns import Columns, check_binary
 from ..support.arrays import Floats, Ints
 from ..support.options import check_choice, check_memory
 from ..support.parallel import progress
@@ -43,7 +43,7 @@ def choose_metric(metric: object, columns: Columns) -> str:
     if (name := check_choice("metric", metric, ("auto", *METRICS))) == "auto":
         return "jaccard" if ones_are_rare(columns) else "correlation"
     if name != "correlation":
-        columns.check_binary(f"metric={name!r}", "Use metric='correlation', or recode the column.")
+        check_binary(columns, f"metric={name!r}", "Use metric='correlation', or recode the column.")
     return name
 
 # %% ../../../nbs/grouping/distances.ipynb #ba69654b

@@ -9,85 +9,24 @@ __all__ = ['PartitionChain']
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaln, gammaln
 
 from ..engine.compiled.jit import inner_kernel, lean_kernel
 from ..engine.linalg.bits import pack_columns, packed_product
+from sparsefold.grouping.mixture import (
+    EMPTY,
+    FIRST,
+    LEFT,
+    RIGHT,
+    Mixture,
+    add_column,
+    log_joint,
+    new_mixture,
+    score,
+    set_odds,
+    split_odds,
+)
 from ..support.arrays import Floats, Ints
 from ..support.fast_paths import pays
-
-# %% ../../../nbs/grouping/gibbs.ipynb #afaeb4bd
-_EMPTY, _LEFT, _RIGHT, _FIRST = range(4)  # three working slots come before the groups' slots
-_ONES, _ZEROS, _TOTAL, _PRIOR = range(4)  # the logs of a + k, b + k, 1 + k and k (but c for 0)
-
-
-class _Mixture(NamedTuple):
-    columns: np.ndarray
-    weights: Floats
-    copies: Ints
-    n_columns: int  # copies included
-    logs: Floats  # by table, for k = 0, 1, ...
-    log_sums: Floats  # the sums of those before k
-    slot_of: Ints  # by column
-    sizes: Ints  # by slot, m
-    counts: np.ndarray  # by slot and row, s
-    odds: Floats
-    base: Floats
-    changed: Ints  # by slot, the number of the last batch of steps that changed it
-
-# %% ../../../nbs/grouping/gibbs.ipynb #35b64167
-@inner_kernel
-def _count(mixture: _Mixture, slot: int, j: int, times: int) -> None:
-    """Count column `j` and its copies in a slot, or with `times=-1` take them out."""
-    x, counts = mixture.columns[j], mixture.counts[slot]
-    change = times * mixture.copies[j]
-    mixture.sizes[slot] += change
-    for i in range(len(x)):
-        counts[i] += change * x[i]
-
-
-@inner_kernel
-def _set_odds(mixture: _Mixture, slot: int) -> None:
-    size, counts, odds = mixture.sizes[slot], mixture.counts[slot], mixture.odds[slot]
-    logs, weights = mixture.logs, mixture.weights
-    total = 0.0
-    for i in range(len(counts)):
-        log_zero = logs[_ZEROS, np.uint64(size - counts[i])]
-        odds[i] = weights[i] * (logs[_ONES, np.uint64(counts[i])] - log_zero)
-        total += weights[i] * (log_zero - logs[_TOTAL, size])
-    mixture.base[slot] = total + logs[_PRIOR, size]
-
-
-@lean_kernel
-def _count_all(mixture: _Mixture) -> None:
-    for j, slot in enumerate(mixture.slot_of):
-        _count(mixture, slot, j, np.int64(1))
-    for slot in range(len(mixture.sizes)):
-        if slot < _FIRST or mixture.sizes[slot]:
-            _set_odds(mixture, slot)
-
-
-@inner_kernel
-def _score(mixture: _Mixture, slot: int, j: int) -> float:
-    """Return S for column `j` and its copies, leaving them out if this is their slot."""
-    x, t = mixture.columns[j], mixture.copies[j]
-    own = t if slot == mixture.slot_of[j] else 0
-    m = mixture.sizes[slot] - own
-    if t == 1 and not (own and m):
-        slot = slot if m else _EMPTY
-        odds, total = mixture.odds[slot], mixture.base[slot]
-        for i in range(len(x)):
-            total += odds[i] * x[i]
-        return total
-    sums, counts, weights = mixture.log_sums, mixture.counts[slot], mixture.weights
-    total = sums[_PRIOR, m + t] - sums[_PRIOR, m]
-    denominator = sums[_TOTAL, m + t] - sums[_TOTAL, m]
-    for i in range(len(x)):
-        table = np.uint64(_ONES if x[i] else _ZEROS)
-        alike = np.uint64(counts[i] - own if x[i] else m - counts[i])
-        rise = sums[table, alike + np.uint64(t)] - sums[table, alike]
-        total += weights[i] * (rise - denominator)
-    return total
 
 # %% ../../../nbs/grouping/gibbs.ipynb #3841cde2
 _NEGLIGIBLE = -40  # the log of a probability that is lost in rounding beside 1
@@ -104,7 +43,7 @@ class _Batch(NamedTuple):
 @inner_kernel
 def _vacancy(sizes: Ints) -> int:
     """Return the first empty slot, which may lie past the end."""
-    vacant = _FIRST
+    vacant = FIRST
     while vacant < len(sizes) and sizes[vacant]:
         vacant += 1
     return vacant
@@ -131,11 +70,11 @@ def _draw(scores: Floats, least: float, power: float, draw: float, likely: Ints)
 
 
 @lean_kernel
-def _reassign(mixture: _Mixture, batch: _Batch, draws: Floats, power: float, lists: Ints) -> float:
+def _reassign(mixture: Mixture, batch: _Batch, draws: Floats, power: float, lists: Ints) -> float:
     """Draw the slots of a batch of columns; return the gain in log posterior."""
     sizes, changed, recent, likely = mixture.sizes, mixture.changed, lists[0], lists[1]
     n_recent, vacant, gain = 0, _vacancy(sizes), 0.0
-    for slot in range(_FIRST, batch.scores.shape[1]):
+    for slot in range(FIRST, batch.scores.shape[1]):
         recent[n_recent] = slot
         n_recent += changed[slot] >= batch.since
     for j in range(batch.start, batch.start + len(draws)):
@@ -143,18 +82,18 @@ def _reassign(mixture: _Mixture, batch: _Batch, draws: Floats, power: float, lis
         since = batch.now if batch.tabled and mixture.copies[j] == 1 else batch.since
         for slot in recent[:n_recent]:
             if changed[slot] >= since and slot != own:
-                scores[slot] = _score(mixture, slot, j) if sizes[slot] else -np.inf
+                scores[slot] = score(mixture, slot, j) if sizes[slot] else -np.inf
         if changed[own] >= batch.since:
-            scores[own] = _score(mixture, own, j)
+            scores[own] = score(mixture, own, j)
         may_open = vacant < len(scores) and sizes[own] > mixture.copies[j]
-        scores[_EMPTY] = _score(mixture, np.int64(_EMPTY), j) if may_open else -np.inf
+        scores[EMPTY] = score(mixture, np.int64(EMPTY), j) if may_open else -np.inf
         drawn = _draw(scores, scores[own], power, draws[j - batch.start], likely)
         if drawn >= 0 and drawn != own:
             gain += scores[drawn] - scores[own]
-            mixture.slot_of[j] = vacant if drawn == _EMPTY else drawn
+            mixture.slot_of[j] = vacant if drawn == EMPTY else drawn
             for slot, times in ((own, -1), (mixture.slot_of[j], 1)):
-                _count(mixture, slot, j, times)
-                _set_odds(mixture, slot)
+                add_column(mixture, slot, j, times)
+                set_odds(mixture, slot)
                 recent[n_recent] = slot
                 n_recent += changed[slot] < batch.since
                 changed[slot] = batch.now
@@ -163,23 +102,9 @@ def _reassign(mixture: _Mixture, batch: _Batch, draws: Floats, power: float, lis
 
 # %% ../../../nbs/grouping/gibbs.ipynb #11a577a0
 @inner_kernel
-def _split_odds(mixture: _Mixture, first: int, second: int) -> float:
-    """Return log R for the groups in two slots."""
-    sums, m, n = mixture.log_sums, mixture.sizes[first], mixture.sizes[second]
-    total = sums[_PRIOR, m] + sums[_PRIOR, n] - sums[_PRIOR, m + n]
-    denominator = sums[_TOTAL, m] + sums[_TOTAL, n] - sums[_TOTAL, m + n]
-    for i, weight in enumerate(mixture.weights):
-        s, t = mixture.counts[first, i], mixture.counts[second, i]
-        ones = sums[_ONES, s] + sums[_ONES, t] - sums[_ONES, s + t]
-        zeros = sums[_ZEROS, m - s] + sums[_ZEROS, n - t] - sums[_ZEROS, m + n - s - t]
-        total += weight * (ones + zeros - denominator)
-    return total
-
-
-@inner_kernel
-def _deal(mixture: _Mixture, members: Ints, draws: Floats, sides: Ints) -> float:
+def _deal(mixture: Mixture, members: Ints, draws: Floats, sides: Ints) -> float:
     """Deal `members` at random into `sides` or, given no draws, as they now stand; return log q."""
-    for slot in range(_LEFT, _FIRST):
+    for slot in range(LEFT, FIRST):
         mixture.sizes[slot] = 0
         for i in range(len(mixture.weights)):
             mixture.counts[slot, i] = 0
@@ -187,14 +112,14 @@ def _deal(mixture: _Mixture, members: Ints, draws: Floats, sides: Ints) -> float
     for at, j in enumerate(members):
         goes_left = at == 0
         if at >= 2:
-            left, right = _score(mixture, np.int64(_LEFT), j), _score(mixture, np.int64(_RIGHT), j)
+            left, right = score(mixture, np.int64(LEFT), j), score(mixture, np.int64(RIGHT), j)
             either = max(left, right) + np.log1p(np.exp(-abs(left - right)))
             is_left = mixture.slot_of[j] == mixture.slot_of[members[0]]
             goes_left = draws[at] < np.exp(left - either) if len(draws) else is_left
             log_proposal += (left if goes_left else right) - either
-        side = _LEFT if goes_left else _RIGHT
-        _count(mixture, side, j, np.int64(1))
-        _set_odds(mixture, side)
+        side = LEFT if goes_left else RIGHT
+        add_column(mixture, side, j, np.int64(1))
+        set_odds(mixture, side)
         if len(draws):
             sides[at] = side
     return log_proposal
@@ -215,18 +140,18 @@ def _shuffle_members(slot_of: Ints, pair: Ints, draws: Floats, members: Ints) ->
 
 
 @inner_kernel
-def _move_members(mixture: _Mixture, members: Ints, targets: Ints, now: int) -> None:
+def _move_members(mixture: Mixture, members: Ints, targets: Ints, now: int) -> None:
     for at, j in enumerate(members):
         if mixture.slot_of[j] != targets[at]:
             for slot, times in ((mixture.slot_of[j], -1), (targets[at], 1)):
-                _count(mixture, slot, j, times)
+                add_column(mixture, slot, j, times)
                 mixture.changed[slot] = now
             mixture.slot_of[j] = targets[at]
 
 
 @lean_kernel
 def _regroup(
-    mixture: _Mixture,
+    mixture: Mixture,
     pair: Ints,
     exchange: bool,
     draws: Floats,
@@ -244,25 +169,25 @@ def _regroup(
     members, sides = lists[0], lists[1]
     order_draws, side_draws = draws[0], draws[1]
     members = members[: _shuffle_members(mixture.slot_of, pair, order_draws, members)]
-    gain = 0.0 if first == second else -_split_odds(mixture, first, second)
+    gain = 0.0 if first == second else -split_odds(mixture, first, second)
     needed = np.log(order_draws[0])  # the shuffle has no use for the first draw
     if target != first:
         needed += _deal(mixture, members, side_draws, sides)
-        gain += _split_odds(mixture, np.int64(_LEFT), np.int64(_RIGHT))
+        gain += split_odds(mixture, np.int64(LEFT), np.int64(RIGHT))
     if power * gain > needed and first != second:
         needed -= _deal(mixture, members, side_draws[:0], sides)
     if not power * gain > needed:
         return 0.0
     for at in range(len(members)):
-        sides[at] = first if sides[at] == _LEFT else target
+        sides[at] = first if sides[at] == LEFT else target
     _move_members(mixture, members, sides, now)
     for slot in first, second, target:
-        _set_odds(mixture, slot)
+        set_odds(mixture, slot)
     return gain
 
 # %% ../../../nbs/grouping/gibbs.ipynb #d13e7af4
 @lean_kernel
-def _pick_partners(mixture: _Mixture, picks: Ints, n_candidates: Ints) -> None:
+def _pick_partners(mixture: Mixture, picks: Ints, n_candidates: Ints) -> None:
     """In each row of `picks`, put second the candidate that is nearest to the first entry."""
     for at in range(len(picks)):
         first = nearest = picks[at, 0]
@@ -281,7 +206,6 @@ _ALWAYS_DEALT, _CHEAP_PAIRS = 64, 250_000  # columns; and those times the number
 _BATCH = 512  # columns to reassign between two chances to interrupt
 _SLOTS_AT_A_TIME = 64  # whose odds stay in the cache while a table of scores is made
 _MOST_KEPT = 1 << 27  # scores: 1 GiB
-_LOG_GRID = 2**24  # sums on it are exact, so weights and repeated rows take the very same steps
 
 
 class PartitionChain:
@@ -317,36 +241,15 @@ class PartitionChain:
         most: int,
         labels: Ints,
     ) -> None:
-        total, n_slots = int(copies.sum()), _FIRST + most
-        share = np.einsum("j,ji", copies, columns) @ weights / (total * weights.sum())
-        self.share = float(np.clip(share, 1e-9, 1 - 1e-9))  # extreme weights could make it 0 or 1
-        self.concentration, self.gain = concentration, 0.0
-        k = np.arange(total + 1.0)
-        logs = np.log([k + self.share, k + 1 - self.share, k + 1, np.r_[concentration, k[1:]]])
-        logs = np.round(logs * _LOG_GRID) / _LOG_GRID
-        self.mixture = _Mixture(
-            columns,
-            weights,
-            copies,
-            total,
-            logs,
-            log_sums=logs.cumsum(axis=1) - logs,
-            slot_of=labels + _FIRST,
-            sizes=np.zeros(n_slots, np.int64),
-            counts=np.zeros((n_slots, len(weights)), np.int32),
-            odds=np.zeros((n_slots, len(weights))),
-            base=np.zeros(n_slots),
-            changed=np.full(n_slots, -1),
-        )
-        _count_all(self.mixture)
-        self.mixture.changed[self.mixture.slot_of] = 0
+        self.mixture = new_mixture(columns, weights, copies, concentration, most, labels)
+        self.gain = 0.0
         self._bits, self._now = np.asarray(pack_columns(columns.T)), 0
         self._batches: dict[int, _Batch] = {}
 
     @property
     def labels(self) -> Ints:
         """A copy of the present partition. Some labels may be unused."""
-        return self.mixture.slot_of - _FIRST
+        return self.mixture.slot_of - FIRST
 
     def _next_batch(self, start: int) -> _Batch:
         """Return the batch from column `start`, with room for each to open a group."""
@@ -392,11 +295,4 @@ class PartitionChain:
 
     def log_joint(self) -> float:
         """Return the log probability of the present partition and the data together."""
-        used = _FIRST + np.flatnonzero(self.mixture.sizes[_FIRST:])
-        sizes, counts = self.mixture.sizes[used], self.mixture.counts[used]
-        k = np.arange(sizes.max() + 1)
-        a, b, c = self.share, 1 - self.share, self.concentration
-        rows = gammaln(a + k)[counts] + gammaln(b + k)[sizes[:, None] - counts]
-        rows -= gammaln(1 + sizes[:, None]) + betaln(a, b)
-        prior = (np.log(c) + gammaln(sizes)).sum() - np.log(c + np.arange(sizes.sum())).sum()
-        return float(prior + rows.sum(axis=0) @ self.mixture.weights)
+        return log_joint(self.mixture)

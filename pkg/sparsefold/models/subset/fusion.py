@@ -122,9 +122,8 @@ class FusionGroupRegressor(SubsetModel):
         of the largest one-column coefficient. 0 makes them equal and infinity turns the bound off.
         "auto" searches 0, 0.03, 0.1, 0.3 and infinity. A group that holds a factor is never fused.
     groups : labels, dict or grouper, optional
-        The columns' groups; by default `CorrelationGroups(threshold=threshold)`, which splits
-        long chains. `CorrelationGroups(max_chain=None)` gives the paper's connected components. A
-        grouper is refitted in each fold.
+        The columns' groups; by default `CorrelationGroups(threshold=threshold)`, refitted in each
+        fold as any grouper is. With `max_chain=None` it gives the paper's connected components.
     threshold : float, sequence of float or "auto", default "auto"
         The correlation that joins two columns, unless `groups` is given. "auto" searches 0.5, 0.7
         and 0.9, or is 0.7 if all three limits are fixed.

@@ -79,17 +79,17 @@ class SubsetFit(NamedTuple):
 _EMPTY = SubsetFit(np.empty(0, np.int64), np.empty(0), 1.0)
 
 
-def _effective(problem: "SubsetProblem", limits: Limits) -> Limits:
+def _effective(problem: "_Arrangement", limits: Limits) -> Limits:
     """Return the tightest limits that allow the same fits."""
     q = min(limits.max_groups, limits.max_features, len(problem.sizes))
     k = min(limits.max_features, problem.capacity[q])
     return Limits(int(k), int(q), limits.fusion if problem.has_fused else np.inf)
 
 # %% ../../../../nbs/models/subset/problem.ipynb #9a5daee1
-class SubsetProblem:
-    """Least squares under limits, for the grouping that `codes` gives the columns."""
+class _Arrangement:
+    """The usable columns in the groups that `codes` gives them, ordered and turned."""
 
-    def __init__(self, correlations: Correlations, codes: Ints, align_signs: bool = True) -> None:
+    def __init__(self, correlations: Correlations, codes: Ints, align_signs: bool) -> None:
         self.correlations = correlations
         self.columns, self.sizes = _arrange(correlations, codes)
         self.group = np.repeat(np.arange(len(self.sizes)), self.sizes)
@@ -105,66 +105,6 @@ class SubsetProblem:
         self.signs = signs * np.where(z[self.starts] < 0, -1.0, 1.0)[self.group]
         self.z = z * self.signs
         self.capacity = np.r_[0, np.cumsum(np.sort(self.sizes)[::-1])].tolist()
-        self._fits: dict[Limits, SubsetFit] = {}
-        self._explored: set[Limits] = set()
-        self.forget()
-
-    def solve(self, limits: Limits, rng: np.random.Generator | None = None) -> SubsetFit:
-        """Descend from the best fit known; with `rng`, search thoroughly."""
-        k, q, fusion = limits = _effective(self, limits)
-        if limits in (self._fits if rng is None else self._explored):
-            return self._fits[limits]
-        fit, goal = _EMPTY, to_beat(_EMPTY.loss)
-        for (other_k, other_q, other_fusion), other in self._fits.items():
-            if other.loss < goal and other_k <= k and other_q <= q and other_fusion <= fusion:
-                fit, goal = other, to_beat(other.loss)
-        if k > 0:
-            fit = self._improve(fit, limits, rng)
-        self._fits[limits] = fit
-        if rng is not None:
-            self._explored.add(limits)
-        return fit
-
-    def forget(self) -> None:
-        """Drop the fits found so far, so that they cannot steer the next search."""
-        self._fits.clear()
-        self._explored.clear()
-        self._working = WorkingSet(self.correlations, self.columns, self.signs, self.sizes)
-
-    def _improve(
-        self, fit: SubsetFit, limits: Limits, rng: np.random.Generator | None
-    ) -> SubsetFit:
-        search = descend if rng is None else partial(explore, rng=rng)
-        if not self.correlations.is_wide:
-            return self._search(search, fit, limits)
-        update = partial(self._working.update, max_features=limits.max_features, final=bool(rng))
-        update(*fit)
-        fit = self._search(search, fit, limits)
-        while update(*fit):
-            descended = self._search(descend, fit, limits)
-            fit = (
-                descended
-                if descended is fit or rng is None
-                else self._search(search, descended, limits)
-            )
-        return fit
-
-    def _search(
-        self, search: Callable[..., tuple[Floats, float]], fit: SubsetFit, limits: Limits
-    ) -> SubsetFit:
-        """Return what `search` finds from `fit`, if that is better."""
-        if not to_beat(fit.loss) > 0:
-            return fit
-        if self.correlations.is_wide:
-            pool, gram = self._working.positions, self._working.gram
-        else:
-            pool, gram = np.arange(len(self.z)), self._whole
-        start = np.zeros(len(pool))
-        start[pool.searchsorted(fit.support)] = fit.values
-        coef, loss = search(gram, self.z[pool], self._constraints(pool, limits), start)
-        return (
-            SubsetFit(pool[coef != 0], coef[coef != 0], loss) if loss < to_beat(fit.loss) else fit
-        )
 
     def _gram(self, pool: Ints) -> Floats:
         gram = self.correlations.gram(self.columns[pool])
@@ -213,3 +153,67 @@ class SubsetProblem:
     def count_levels(self, fit: SubsetFit) -> int:
         """Return the number of distinct nonzero coefficients, counted group by group."""
         return len(set(zip(self.group[fit.support], fit.values.round(12), strict=True)))
+
+# %% ../../../../nbs/models/subset/problem.ipynb #181fe2bb
+class SubsetProblem(_Arrangement):
+    """Least squares under limits, for the grouping that `codes` gives the columns."""
+
+    def __init__(self, correlations: Correlations, codes: Ints, align_signs: bool = True) -> None:
+        super().__init__(correlations, codes, align_signs)
+        self._fits: dict[Limits, SubsetFit] = {}
+        self._explored: set[Limits] = set()
+        self.forget()
+
+    def solve(self, limits: Limits, rng: np.random.Generator | None = None) -> SubsetFit:
+        """Descend from the best fit known; with `rng`, search thoroughly."""
+        k, q, fusion = limits = _effective(self, limits)
+        if limits in (self._fits if rng is None else self._explored):
+            return self._fits[limits]
+        fit, goal = _EMPTY, to_beat(_EMPTY.loss)
+        for (other_k, other_q, other_fusion), other in self._fits.items():
+            if other.loss < goal and other_k <= k and other_q <= q and other_fusion <= fusion:
+                fit, goal = other, to_beat(other.loss)
+        if k > 0:
+            fit = self._improve(fit, limits, rng)
+        self._fits[limits] = fit
+        if rng is not None:
+            self._explored.add(limits)
+        return fit
+
+    def forget(self) -> None:
+        """Drop the fits found so far, so that they cannot steer the next search."""
+        self._fits.clear()
+        self._explored.clear()
+        self._working = WorkingSet(self.correlations, self.columns, self.signs, self.sizes)
+
+    def _improve(
+        self, fit: SubsetFit, limits: Limits, rng: np.random.Generator | None
+    ) -> SubsetFit:
+        search = descend if rng is None else partial(explore, rng=rng)
+        if not self.correlations.is_wide:
+            return self._search(search, fit, limits)
+        update = partial(self._working.update, max_features=limits.max_features, final=bool(rng))
+        update(*fit)
+        fit = self._search(search, fit, limits)
+        while update(*fit):
+            descended = self._search(descend, fit, limits)
+            if descended is not fit:
+                fit = descended if rng is None else self._search(search, descended, limits)
+        return fit
+
+    def _search(
+        self, search: Callable[..., tuple[Floats, float]], fit: SubsetFit, limits: Limits
+    ) -> SubsetFit:
+        """Return what `search` finds from `fit`, if that is better."""
+        if not to_beat(fit.loss) > 0:
+            return fit
+        if self.correlations.is_wide:
+            pool, gram = self._working.positions, self._working.gram
+        else:
+            pool, gram = np.arange(len(self.z)), self._whole
+        start = np.zeros(len(pool))
+        start[pool.searchsorted(fit.support)] = fit.values
+        coef, loss = search(gram, self.z[pool], self._constraints(pool, limits), start)
+        if not loss < to_beat(fit.loss):
+            return fit
+        return SubsetFit(pool[coef != 0], coef[coef != 0], loss)
