@@ -144,7 +144,7 @@ def penalty_gaps(
 ):
     """Return each fit's penalty, and how far its gradient `scores @ X` is from a subgradient.
 
-    X is already centred if it is to be. `unit` and `curvature` set the scale of a nonconvex penalty.
+    X is already centred if it is to be. `unit` and `curvature` scale a nonconvex penalty.
     """
     p, alphas, s, v = X.shape[1], np.asarray(alphas)[:, None], unit, curvature
     factors = np.ones(p) if penalty_factor is None else np.asarray(penalty_factor, float)
