@@ -141,7 +141,7 @@ def many_levels():
 
 def test_visa_refuses_to_follow_20000_levels_unless_few_enter(many_levels):
     with pytest.raises(ValueError, match="larger alpha"):
-        sf.VisaRegressor().fit(*many_levels)
+        sf.VisaRegressor(alpha=[0.5, 1e-4]).fit(*many_levels)
     with pytest.raises(ValueError, match="smaller relax"):
         sf.visa_path(*many_levels, 0.1)
     with pytest.raises(ValueError, match="site"):
@@ -150,6 +150,8 @@ def test_visa_refuses_to_follow_20000_levels_unless_few_enter(many_levels):
         sf.visa_path(*many_levels, 0.1, penalty_factor={"site": 0})
     model = sf.VisaRegressor(alpha=[0.1, 0.5], relax=1, cv=2).fit(*many_levels)
     assert model.get_support().tolist() == [True, True, False]
+    by_default = sf.VisaRegressor(cv=2).fit(*many_levels)  # it stops before the levels enter
+    assert_allclose(by_default.coef_[:2], [2, -1], atol=0.02)
 
 
 @pytest.mark.parametrize("name", ["subset", "fusion"])

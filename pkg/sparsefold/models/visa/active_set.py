@@ -141,7 +141,7 @@ def _round(state: State, size: int, gram: StoredGram, goal: _Goal) -> tuple[int,
     return UNDER_WAY if len(entrants) else ARRIVED, size
 
 # %% ../../../../nbs/models/visa/active_set.ipynb #54b355b3
-_ROWS_AT_A_TIME = 128  # of G, which keeps their product efficient
+_ROWS_AT_A_TIME = 128  # of G, once as many are active, which keeps their product efficient
 
 
 class TooManyActive(Exception):
@@ -166,7 +166,7 @@ class ActiveSet(Homotopy):
                 break
             if status >= 0 and self.gram.slot[status] < 0:
                 room = target - np.abs(self.state.correlations)
-                self.gram.fetch(status, room, _ROWS_AT_A_TIME)
+                self.gram.fetch(status, room, min(self.size, _ROWS_AT_A_TIME))
             elif status >= 0:
                 self.enlarge_factor()
         return self.residual(target)
