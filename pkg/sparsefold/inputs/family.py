@@ -117,7 +117,7 @@ class Family(BaseEstimator, ABC):
         """Return minus twice the log likelihood, up to a constant."""
         return deviance / dispersion
 
-
+# %% ../../../nbs/inputs/family.ipynb #3499e7dc
 def profiled_misfit(deviance: Floats, n: float) -> Floats:
     """Return the misfit of normal errors whose variance is set to its best for each fit."""
     return n * np.log(deviance / n)

@@ -9,6 +9,7 @@ __all__ = ['MAX_PROBABILITIES', 'MAX_ENTRIES', 'MultivariateBernoulliClassifier'
 import warnings
 from collections.abc import Iterator, Mapping
 from copy import copy
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 import numpy as np
@@ -78,6 +79,10 @@ class _JointModel(ClassifierMixin, Model):
     """The predictions of a fitted distribution."""
 
     states_: np.ndarray
+    terms_: list[tuple[int, ...]]
+    term_names_: list[str]
+    outcome_names_: list[str]
+    criterion_: str
 
     def _outcomes(self) -> Outcomes:
         return cast(Outcomes, self._fitted_record().schema.family)
@@ -152,58 +157,31 @@ class _JointModel(ClassifierMixin, Model):
         return tags
 
 # %% ../../../../nbs/models/bernoulli/estimator.ipynb #bb4d4531
-class _PenalizedModel(_JointModel):
+@dataclass(kw_only=True, repr=False, eq=False)
+class _Parameters(_JointModel):
     criteria = ("auto", *CRITERIA, "gacv", "bgacv")
-    penalty: str | Penalty
-    groups: object
-    alpha: Tunable
-    max_order: int
-    standardize: bool
-    refit: bool | Literal["auto"]
-    penalty_factor: Mapping | ArrayLike | None
-    term_factor: Mapping[str, float] | ArrayLike | None
-    tol: float
+    penalty: str | Penalty = "lasso"
+    groups: object = None
+    alpha: Tunable = "auto"
+    criterion: str = "auto"
+    max_order: int = 2
+    standardize: bool = True
+    refit: bool | Literal["auto"] = "auto"
+    penalty_factor: Mapping | ArrayLike | None = None
+    term_factor: Mapping[str, float] | ArrayLike | None = None
+    cv: Splits = 10
+    scoring: Scoring = None
+    tol: float = 1e-4
+    weight_type: str = "auto"
+    missing: str = "raise"
+    n_jobs: int | None = None
+    random_state: Seed = 0
 
     def get_family(self) -> Outcomes:
         return Outcomes(self.max_order)
 
     def tuned_parameters(self) -> tuple[str, ...]:
         return ("alpha",)
-
-    def fit(
-        self, X: TableLike, y: TableLike, sample_weight: ByRow = None, cv_groups: ByRow = None
-    ) -> Self:
-        """Fit the path and choose alpha.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame of shape (n, p)
-            The predictors. A text or categorical column becomes an indicator for each level.
-        y : array or data frame of shape (n, k), or (n,) for one outcome
-            Two labels in each column; the later in sorted order is the event.
-        sample_weight : array of shape (n,), optional
-            Row weights; see `weight_type`.
-        cv_groups : array of shape (n,), optional
-            Labels for rows that depend on each other. They share a fold, and criteria allow for it.
-        """
-        outcomes = self.get_family()
-        data = self._check_data(X, y, outcomes, sample_weight, None, cv_groups)
-        self.terms_, self.outcome_names_ = outcomes.terms.members, outcomes.names
-        self.term_names_ = [":".join(outcomes.names[r] for r in term) for term in self.terms_]
-        self.classes_: Any = outcomes.labels[0] if outcomes.flat else outcomes.labels
-        self.states_ = outcomes.labelled(outcomes.terms.states())
-        self.criterion_ = default_criterion(data) if self.criterion == "auto" else self.criterion
-        search = copy(self).set_params(criterion=self.criterion_)._make_search(data, X)
-        objective, labels = self._objective(data)
-        plan = self._plan(objective)
-        line, position, tuning = search.run([BernoulliLine(plan, data, self.criterion_)])
-        scored = line.fits
-        line.finish(position)
-        self.alpha_, self.refit_ = tuning.value("alpha"), plan.refit
-        self.path_ = BernoulliPath.of(line.solver)
-        fits = scored if plan.refit else line.fits
-        self._store(self._record(line, fits, position, tuning, labels))
-        return self
 
     def _objective(self, data: Data) -> tuple[Objective, np.ndarray]:
         """Return the checked objective, and each encoded column's group label."""
@@ -249,6 +227,43 @@ class _PenalizedModel(_JointModel):
             open_ended=alphas is None,
             refit=refit,
         )
+
+# %% ../../../../nbs/models/bernoulli/estimator.ipynb #a631e5ad
+class _PenalizedModel(_Parameters):
+    def fit(
+        self, X: TableLike, y: TableLike, sample_weight: ByRow = None, cv_groups: ByRow = None
+    ) -> Self:
+        """Fit the path and choose alpha.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, p)
+            The predictors. A text or categorical column becomes an indicator for each level.
+        y : array or data frame of shape (n, k), or (n,) for one outcome
+            Two labels in each column; the later in sorted order is the event.
+        sample_weight : array of shape (n,), optional
+            Row weights; see `weight_type`.
+        cv_groups : array of shape (n,), optional
+            Labels for rows that depend on each other. They share a fold, and criteria allow for it.
+        """
+        outcomes = self.get_family()
+        data = self._check_data(X, y, outcomes, sample_weight, None, cv_groups)
+        self.terms_, self.outcome_names_ = outcomes.terms.members, outcomes.names
+        self.term_names_ = [":".join(outcomes.names[r] for r in term) for term in self.terms_]
+        self.classes_: Any = outcomes.labels[0] if outcomes.flat else outcomes.labels
+        self.states_ = outcomes.labelled(outcomes.terms.states())
+        self.criterion_ = default_criterion(data) if self.criterion == "auto" else self.criterion
+        search = copy(self).set_params(criterion=self.criterion_)._make_search(data, X)
+        objective, labels = self._objective(data)
+        plan = self._plan(objective)
+        line, position, tuning = search.run([BernoulliLine(plan, data, self.criterion_)])
+        scored = line.fits
+        line.finish(position)
+        self.alpha_, self.refit_ = tuning.value("alpha"), plan.refit
+        self.path_ = BernoulliPath.of(line.solver)
+        fits = scored if plan.refit else line.fits
+        self._store(self._record(line, fits, position, tuning, labels))
+        return self
 
     def _record(
         self, line: BernoulliLine, fits: Fits, position: int, tuning: Tuning, groups: np.ndarray
@@ -336,40 +351,3 @@ class MultivariateBernoulliClassifier(_PenalizedModel):
     tuning_ : DataFrame
         A row for each alpha, with its degrees of freedom and its score.
     """
-
-    def __init__(
-        self,
-        *,
-        penalty: str | Penalty = "lasso",
-        groups: object = None,
-        alpha: Tunable = "auto",
-        criterion: str = "auto",
-        max_order: int = 2,
-        standardize: bool = True,
-        refit: bool | Literal["auto"] = "auto",
-        penalty_factor: Mapping | ArrayLike | None = None,
-        term_factor: Mapping[str, float] | ArrayLike | None = None,
-        cv: Splits = 10,
-        scoring: Scoring = None,
-        tol: float = 1e-4,
-        weight_type: str = "auto",
-        missing: str = "raise",
-        n_jobs: int | None = None,
-        random_state: Seed = 0,
-    ) -> None:
-        self.penalty = penalty
-        self.groups = groups
-        self.alpha = alpha
-        self.criterion = criterion
-        self.max_order = max_order
-        self.standardize = standardize
-        self.refit = refit
-        self.penalty_factor = penalty_factor
-        self.term_factor = term_factor
-        self.cv = cv
-        self.scoring = scoring
-        self.tol = tol
-        self.weight_type = weight_type
-        self.missing = missing
-        self.n_jobs = n_jobs
-        self.random_state = random_state
