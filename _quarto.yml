@@ -89,6 +89,7 @@ website:
           - section: Bayesian groups
             href: grouping/bayesian.ipynb
             contents:
+              - grouping/mixture.ipynb
               - grouping/gibbs.ipynb
           - grouping/correlation.ipynb
           - grouping/adjacent.ipynb

@@ -98,6 +98,8 @@ def test_a_response_with_the_codes_for_missing_is_refused(tmp_path, code):
     X = sf.read_plink(write(tmp_path, calls, pheno=status))
     with pytest.raises(ValueError, match="codes for a missing phenotype"):
         sf.SparseClassifier().fit(X, status)
+    with pytest.raises(ValueError, match="codes for a missing phenotype"):
+        sf.SparseRegressor().fit(X, np.c_[rng.random(60), status])
     with pytest.raises(ValueError, match="missing"):
         sf.SparseClassifier().fit(X, X.phenotype)
     known = X.phenotype.notna()

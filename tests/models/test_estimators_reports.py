@@ -149,3 +149,8 @@ def test_a_separating_column_that_a_nonconvex_penalty_selects_is_named(penalty, 
         sf.SparseClassifier(penalty=penalty, alpha=0.02).fit(X, y)
     with pytest.warns(UserWarning, match=r"unshrunk column\(s\) \['cured'\]"):
         sf.SparseClassifier(penalty=penalty, alpha=0.02).fit(X, y * ~X["cured"])
+
+
+def test_a_named_family_takes_parameters():
+    model = sf.SparseRegressor(family="tweedie").set_params(family__power=1.2)
+    assert model.get_family().power == 1.2

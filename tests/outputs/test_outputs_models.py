@@ -187,3 +187,45 @@ def test_an_empty_model_and_a_fixed_one_are_summarized_and_drawn(kind, y):
     empty.plot()
     labels = kind(alpha=0.1).fit(X, y).plot().get_yticklabels()
     assert {"a (liver)", "a (u)"} & {label.get_text() for label in labels}
+
+
+@pytest.mark.parametrize("n_columns", [30, 400])
+def test_a_criterion_gives_each_response_its_own_variance(n_columns):
+    rng, kept = np.random.default_rng(0), 0
+    for _ in range(4):
+        Z = rng.normal(size=(200, n_columns))
+        y = Z[:, :1] * [1, 1, 1, 1, 0] + rng.normal(size=(200, 5)) * [0.2, 0.2, 0.2, 0.2, 1]
+        model = sf.SparseRegressor(penalty="mcp", criterion="ebic").fit(Z, y)
+        assert model.coef_[:4, 0].all()
+        kept += np.count_nonzero(model.coef_[4])
+    assert kept <= 2
+
+
+def test_a_criterion_does_not_count_gaps_as_observations():
+    rng, kept = np.random.default_rng(0), 0
+    for _ in range(5):
+        Z = rng.normal(size=(200, 30))
+        y = Z[:, :1] + rng.normal(size=(200, 3))
+        y[rng.random(y.shape) < [0, 0.8, 0.9]] = np.nan
+        kept += (
+            sf.SparseRegressor(criterion="bic", missing="impute").fit(Z, y).get_support()[1:].sum()
+        )
+    assert kept <= 20  # of 145; complete responses keep about 9
+
+
+@each_model
+def test_the_columns_of_an_offset_are_matched_by_name(kind, y):
+    names = ["colon", "liver", "skin"] if y is LABELS else ["u", "v"]
+    offset = X.iloc[:, -len(names) :].set_axis(names, axis=1)
+    model = kind(alpha=0.05).fit(X, y, offset=offset)
+    assert_close(kind(alpha=0.05).fit(X, y, offset=offset[names[::-1]]).coef_, model.coef_)
+    assert np.array_equal(model.predict(X, offset[names[::-1]]), model.predict(X, offset))
+
+
+def test_what_does_not_suit_several_outputs_is_named():
+    with pytest.raises(ValueError, match="roc_auc_ovr"):
+        sf.SparseClassifier(scoring="roc_auc").fit(X, LABELS)
+    with pytest.raises(ValueError, match="gaps"):
+        sf.SparseRegressor(scoring="r2", missing="impute").fit(X, Y.mask(Y > 1))
+    with pytest.raises(ValueError, match="SparseCox"):
+        sf.SparseRegressor().fit(X, pd.DataFrame({"time": Y["u"].abs(), "event": Y["v"] > 0}))

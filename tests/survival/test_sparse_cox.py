@@ -445,3 +445,20 @@ def test_stability_selection_honours_the_strata():
     pooled = sf.StabilitySelection(SparseCox()).fit(X.drop(columns="site"), y).get_support()
     within = sf.StabilitySelection(SparseCox(strata_column="site")).fit(X, y).get_support()
     assert pooled[10] and not within[10] and within[:2].all()
+
+
+def test_concordance_is_found_within_strata_that_the_fit_never_saw():
+    X, y = sf.datasets.load_pbc()
+    X = X[["age", "bili"]].assign(centre=np.arange(len(X)) % 3)
+    model = sf.SparseCox(strata_column="centre", alpha=0.01).fit(X, y)
+    assert model.score(X.assign(centre=X["centre"] + 7), y) == model.score(X, y)
+
+
+def test_a_response_that_would_be_misread_is_refused():
+    X, y = sf.datasets.load_pbc()
+    shuffled = {"time": y["time"].sort_values(), "event": y["event"]}
+    flipped = np.rec.fromarrays([y["time"], y["event"] == 0], names="time,censored")
+    for given, message in (shuffled, "order|indexes"), (flipped, "censored"):
+        for table in X[["age"]], X[["age"]].to_numpy():
+            with pytest.raises(ValueError, match=message):
+                sf.SparseCox(alpha=0.01).fit(table, given)

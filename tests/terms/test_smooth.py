@@ -219,3 +219,23 @@ def test_an_excluded_column_does_not_shape_theta():
     assert model.family_.theta == pytest.approx(
         sf.SparseRegressor(**options).fit(X, y).family_.theta
     )
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_column_that_is_mostly_zero_can_curve(side):
+    rng = np.random.default_rng(0)
+    x = np.where(rng.random(2000) < 0.93, 0, rng.uniform(0, 4, 2000))
+    y, dose = x * (4 - x) + 0.3 * rng.normal(size=2000), pd.DataFrame({"dose": side * x})
+    model = sf.SparseRegressor(smooth="all", cv=3).fit(dose, y)
+    assert_close(model.predict(pd.DataFrame({"dose": side * np.arange(4)})), [0, 3, 4, 3], 0.06)
+    table = model.effects(dose, y)
+    points = np.array([abs(float(name.partition("=")[2])) for name in table.index])
+    assert len(points) == 2 and np.allclose(table["estimate"], points * (4 - points), atol=0.3)
+
+
+@pytest.mark.parametrize("doses", [[0, 10, 20, 40, 50, 60], [0, 10, 20, 30, 40, 50, 60]])
+def test_a_gap_is_not_taken_for_the_value_that_fills_it(doses):
+    x = np.append(np.tile(doses, 50), 60 * [np.nan])[:, None]
+    y = np.nan_to_num((x[:, 0] - 30) ** 2 / 100, nan=4.3) + 0.2 * Y[: len(x)]
+    model = sf.SparseRegressor(smooth="all", missing="impute", alpha=0).fit(x, y)
+    assert np.allclose(model.predict([[29.99], [30], [np.nan]]), [0, 0, y.mean()], atol=0.4)

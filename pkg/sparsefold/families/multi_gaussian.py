@@ -16,7 +16,6 @@ from scipy import sparse
 from ..engine.path.loss import SquaredError
 from .outputs import OutputFamily, OutputLoss, OutputScale
 from ..inputs.encoding import as_labels
-from ..inputs.family import profiled_misfit
 from ..inputs.rows import check_vector
 from ..inputs.tables import as_frame
 from ..support.arrays import Floats, Ints, TableLike
@@ -145,6 +144,3 @@ class MultiGaussian(OutputFamily):
     def dispersion(self, y: Floats, weights: Floats, eta: Floats, spent: float) -> float:
         loss = self.bind(y, weights)
         return 2 * loss.value(eta) / loss.weights.sum() / (1 - spent / loss.n_outputs)
-
-    def misfit(self, deviance: Floats, n: float, dispersion: float) -> Floats:
-        return profiled_misfit(deviance, n * len(self.names))

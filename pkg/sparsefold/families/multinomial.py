@@ -103,6 +103,7 @@ class Multinomial(OutputFamily):
             raise ValueError(f"Unknown label type: continuous. {found}. Use SparseRegressor.")
         if len(classes) > MOST_CLASSES:
             raise ValueError(f"{found}, but the limit is {MOST_CLASSES} classes. Merge rare ones.")
+        self.names = classes.tolist()
         return codes, classes
 
     def count_outputs(self, y: Floats) -> int:
@@ -120,7 +121,7 @@ class Multinomial(OutputFamily):
         if offset.ndim == 1:
             raise ValueError(
                 "One offset for all classes would change no probability. "
-                "Give offset a column for each class, in the sorted order of their labels."
+                "Give offset a column for each class, named by its label or in sorted order."
             )
         super().check_offset(y, offset)
 

@@ -36,6 +36,10 @@ class OutputFamily(Family):
     """A family with several outputs."""
 
     several_outputs = True
+    names: list
+
+    def output_names(self) -> list:
+        return self.names
 
     @abstractmethod
     def count_outputs(self, y: Floats) -> int:

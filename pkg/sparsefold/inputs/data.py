@@ -20,7 +20,13 @@ from ..engine.path.loss import Loss
 from .encoding import STRATA, Encoder, check_means
 from .family import Family
 from .genotypes import Genotypes, check_phenotype
-from .rows import check_length, check_offset, check_row_groups, check_weights
+from sparsefold.inputs.rows import (
+    by_output_name,
+    check_length,
+    check_offset,
+    check_row_groups,
+    check_weights,
+)
 from .storage import Table
 from .tables import check_aligned
 from .weights import Weighting, interpret_weights
@@ -196,7 +202,8 @@ def check_data(
         response = family.stratified(response, aside[STRATA])
     weights = check_weights(sample_weight, n_rows)
     family.check_support(response[weights > 0], classes, "the data")
-    offset = check_offset(offset, aside, n_rows, getattr(family, "several_outputs", False))
+    offset = by_output_name(offset, family.output_names())
+    offset = check_offset(offset, aside, n_rows, family.several_outputs)
     if offset is not None:
         family.check_offset(response[weights > 0], offset[weights > 0])
     row_groups = check_row_groups(cv_groups, n_rows)

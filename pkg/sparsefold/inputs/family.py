@@ -60,6 +60,10 @@ class Family(BaseEstimator, ABC):
         """Return whether whole weights are numbers of trials, of which `y` is the share."""
         return False
 
+    def output_names(self) -> list:
+        """Return the labels of several classes or responses, once `encode` has seen them."""
+        return []
+
     def check_support(self, y: Floats, classes: np.ndarray | None, rows: str) -> None:
         """Raise an error if no finite intercept fits `y`, which `rows` describes."""
 

@@ -162,6 +162,9 @@ MISSING_PHENOTYPE = -9
 
 def check_phenotype(X: Genotypes, y: ArrayLike) -> None:
     """Refuse a response in which PLINK's codes for "missing" are still numbers."""
+    if np.asarray(y).ndim == 2:
+        for column in np.asarray(y).T:
+            check_phenotype(X, column)
     if np.ndim(y) != 1 or len(given := np.asarray(y)) != len(X) or given.dtype.names:
         return
     values = pd.to_numeric(given, errors="coerce").astype(float)

@@ -7,7 +7,7 @@ __all__ = ['MISSING_CALL', 'IMPUTE', 'is_frame', 'as_frame', 'take_columns', 'as
            'as_matrix', 'column_pieces', 'scan_int8', 'refuse_column', 'check_finite', 'check_aligned']
 
 # %% ../../../nbs/inputs/tables.ipynb #a1c68747
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -171,6 +171,8 @@ def check_aligned(X: TableLike, **by_row: object) -> None:
     if not isinstance(X, pd.DataFrame | Genotypes):
         return
     for name, values in by_row.items():
+        if isinstance(values, Mapping):
+            check_aligned(X, **{f"{name}[{key!r}]": own for key, own in values.items()})
         if isinstance(values, pd.Series | pd.DataFrame) and _is_reordered(values.index, X):
             raise ValueError(
                 f"{name} has the same index labels as X, but in another order. Match them "

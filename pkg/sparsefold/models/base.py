@@ -201,9 +201,10 @@ class Model(_KeepsRecord):
         return self.get_family()
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. Those of a penalty, such as `penalty__gamma`, go to a copy of it."""
-        if hasattr(self, "penalty") and any(name.startswith("penalty__") for name in params):
-            params["penalty"] = clone(get_penalty(params.get("penalty", self.penalty)))
+        """Set parameters. A penalty's or family's, such as `penalty__gamma`, go to a copy of it."""
+        for part, resolve in ("penalty", get_penalty), ("family", get_family):
+            if hasattr(self, part) and any(name.startswith(f"{part}__") for name in params):
+                params[part] = clone(resolve(params.get(part, getattr(self, part))))
         return super().set_params(**params)
 
     def tuned_parameters(self) -> tuple[str, ...]:

@@ -84,6 +84,10 @@ class Curve(Protocol):
     def deciles(self) -> Floats:
         """The deciles of that column, from 0 to 1."""
 
+    @property
+    def knots(self) -> Floats:
+        """The distinct values at which the curve's pieces join."""
+
     def __call__(self, x: Floats) -> Floats:
         """Return the bends, with a row for each value."""
 
@@ -91,7 +95,10 @@ class Curve(Protocol):
 def _round_deciles(curve: Curve) -> list[float]:
     """Return the first decile, the median and the last, with no more digits than they need."""
     points = curve.deciles[[1, 5, 9]]
-    return points.round(1 - int(np.floor(np.log10(np.diff(points).min())))).tolist()
+    if not np.diff(points).all():  # many rows share a value, so take the ends from the knots
+        others = curve.knots[curve.knots != points[1]]
+        points[[0, 2]] = others[(len(others) - 1) // 2 * (others[0] > points[1])], others[-1]
+    return points.round(1 - int(np.floor(np.log10(np.diff(np.unique(points)).min())))).tolist()
 
 
 def _with_curve(posed: Posed, curve: Curve, bends: Floats, reference: float | None) -> Posed:
@@ -107,7 +114,8 @@ def _with_curve(posed: Posed, curve: Curve, bends: Floats, reference: float | No
         note = "; ".join(filter(None, [f"curved, against {against}", note]))
         references = [*references, against]
     x, rest = as_dense(problem.data.source.matrix(np.array([j])))[:, 0], null_space(contrasts)
-    columns = np.c_[x, curve(x)] @ np.c_[np.linalg.pinv(contrasts), rest]
+    known = ~problem.data.source.gaps(j)
+    columns = np.c_[x, curve(x) * known[:, None]] @ np.c_[np.linalg.pinv(contrasts), rest]
     first, width = len(problem.coef), columns.shape[1]
     shown = first + np.arange(len(names))
     problem = problem._replace(

@@ -18,6 +18,7 @@ from ..engine.designs.twins import find_twins
 from ..inputs.data import Data, check_new_data
 from ..inputs.encoding import Encoder
 from ..inputs.family import Family
+from ..inputs.rows import by_output_name
 from ..support.arrays import ByRow, Flags, Floats, Ints, TableLike, as_dense
 from ..support.drawing import draw_bars, draw_tuning, get_axes
 from ..support.text import as_typed
@@ -38,7 +39,10 @@ class Reader:
 
     def linear_predictor(self, fits: Predictor, X: TableLike, offset: ByRow, owner: str) -> Floats:
         """Return the linear predictors of new rows, reading only the columns that `fits` use."""
-        several = self.family.several_outputs
+        several, offset = (
+            self.family.several_outputs,
+            by_output_name(offset, self.family.output_names()),
+        )
         new = check_new_data(
             self.encoder, X, offset, self.needs_offset, owner, fits.columns, several
         )

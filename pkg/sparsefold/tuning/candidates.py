@@ -23,7 +23,10 @@ _ENTRIES_AT_A_TIME = 4_000_000  # so that a large X of bits is never copied whol
 
 
 class Predictor(Protocol):
-    """One fit, or several that use the same encoded `columns`."""
+    """One fit, or several that use the same encoded `columns`.
+
+    If it has `curved`, places among those columns, then `reserved["gaps"]` flags their gaps.
+    """
 
     @property
     def columns(self) -> Ints: ...
@@ -55,6 +58,9 @@ def predict_from(
     """Return `fits.predict` of the source's `columns`, which by default are the fits' own."""
     columns = fits.columns if columns is None else columns
     if type(fits) is not LinearFits:
+        if len(places := getattr(fits, "curved", ())):
+            gaps = np.column_stack([source.gaps(j) for j in columns[places]])
+            reserved = {**reserved, "gaps": gaps}
         return fits.predict(source.matrix(columns), reserved)
     products = source.product(columns, fits.coefs.reshape(len(columns), fits.intercepts.size))
     products += fits.intercepts.ravel()

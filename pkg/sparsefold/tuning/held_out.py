@@ -6,6 +6,7 @@
 __all__ = ['Scoring', 'check_scoring', 'score_rows', 'HeldOut']
 
 # %% ../../../nbs/tuning/held_out.ipynb #fe024cfc
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple, TypeAlias
@@ -89,6 +90,10 @@ class _Tamed(NamedTuple):
     def columns(self) -> Ints:
         return self.fits.columns
 
+    @property
+    def curved(self) -> Ints:
+        return getattr(self.fits, "curved", np.empty(0, np.int64))
+
     def distances(self, X: Matrix) -> Floats:
         return _ranges_away(as_dense(X[:, self.places]), self.limits)
 
@@ -156,10 +161,17 @@ def score_rows(
     **weighting: Floats,
 ) -> float:
     """Call a scorer. If it refuses rows that lack a class, add one of that class with no weight."""
+    if y.dtype.kind == "f" and np.isnan(y).any():
+        raise ValueError("A scorer cannot judge responses that have gaps. Leave scoring out.")
     try:
         return scorer(model, X, y, **weighting)
-    except ValueError:
+    except ValueError as error:
         classes = getattr(model, "classes_", None)
+        if re.search("multi_?class", str(error)):
+            raise ValueError(
+                "scoring is for two classes, but y has more. Use one that averages over the "
+                "classes, such as 'roc_auc_ovr' or 'f1_macro'."
+            ) from error
         if classes is None or y.ndim > 1 or not len(absent := np.setdiff1d(classes, y)):
             raise
     rows = np.pad(np.arange(len(y)), (0, len(absent)))
@@ -236,4 +248,5 @@ class HeldOut:
     def _predict_anew(self, fits: Predictor, i: int, X: TableLike) -> Floats:
         offset = None if "offset_column" in self.test.reserved else self.test.offset
         new = check_new_data(self.test.encoder, X, offset, False, "The candidate", fits.columns)
-        return (fits.predict(new.matrix, new.reserved)[..., i].T + new.offset.T).T
+        eta = predict_from(fits, new.source, new.reserved, np.arange(len(fits.columns)))
+        return (eta[..., i].T + new.offset.T).T

@@ -29,6 +29,7 @@ from sparsefold.tuning.criteria import (
     Listed,
     lowest,
     settle,
+    with_own_variances,
 )
 from .folds import Splits, average_over_folds, make_folds
 from .held_out import HeldOut, Scoring, check_scoring
@@ -54,7 +55,9 @@ class _ByCriterion:
     def add(self, batches: list[_Batch], listed: Listed, advance: _Advance) -> Columns:
         """Take in new batches, and return the scores of all the candidates so far."""
         for line, batch in batches:
-            self.measured.append(line.measure(batch))
+            first = sum(len(own["df"]) for own in self.measured)
+            rows = listed[first : first + len(batch[line.axis])]
+            self.measured.append(with_own_variances(self.criterion, line.measure(batch), rows))
             advance(len(batch[line.axis]))
         self.table = _stack(self.measured)
         if self.column not in self.table:

@@ -33,6 +33,9 @@ _FORM = "y must have columns or fields named 'time' and 'event', and perhaps 'st
 
 def _named_columns(y: TableLike) -> dict[str, ArrayLike] | None:
     if isinstance(y, Mapping):
+        indexes = [own.index for own in y.values() if isinstance(own, pd.Series)]
+        if not all(index.equals(indexes[0]) for index in indexes):
+            raise ValueError("The Series in y have different indexes. Put them in one frame.")
         return dict(y)
     if (frame := as_frame(y)) is not None:
         return dict(frame.items())
@@ -42,6 +45,10 @@ def _named_columns(y: TableLike) -> dict[str, ArrayLike] | None:
     flags = [name for name, values in fields.items() if values.dtype == bool]
     if len(fields) != 2 or len(flags) != 1:
         return fields
+    if "censored" in flags[0].lower():
+        raise ValueError(
+            f"y's field {flags[0]!r} would be read as the event. Give event = ~{flags[0]}."
+        )
     return {"event" if name in flags else "time": values for name, values in fields.items()}
 
 

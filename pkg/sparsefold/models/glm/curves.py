@@ -42,23 +42,14 @@ _ROUNDING = 1e-9  # in a sum of weights
 _NO_VARIANCE = 1e-12  # beside the first bend's
 
 
-def _is_fill(x: Floats, fill: float, values: Floats) -> Flags:
-    """Flag `fill`, up to the rounding of a mean of `values`."""
-    return np.abs(x - fill) <= 1e-13 * np.abs(values).max()
-
-
 class Curve(NamedTuple):
-    """The bends of an encoded `column`, with the column's mean and its deciles from 0 to 1.
-
-    They are zero at the value `fill`, which stands for a gap.
-    """
+    """The bends of an encoded `column`, with the column's mean and its deciles from 0 to 1."""
 
     column: int
     mean: float
     deciles: Floats
     knots: Floats
     matrix: Floats
-    fill: float = np.nan
 
     @property
     def size(self) -> int:
@@ -69,27 +60,35 @@ class Curve(NamedTuple):
         """Return the bends, with a row for each value."""
         if not self.size:
             return np.empty((len(x), 0))
-        return _powers(x, self.knots) @ self.matrix * ~_is_fill(x, self.fill, self.deciles)[:, None]
+        return _powers(x, self.knots) @ self.matrix
 
     def first(self, count: int) -> "Curve":
         """Return the curve of the gentlest bends."""
         return self._replace(matrix=self.matrix[:, :count].copy())
 
 
+def _quantiles(values: Floats, shares: Floats, levels: Floats) -> Floats:
+    """Return quantiles of sorted values that are among those values."""
+    return values[(shares.cumsum() + _ROUNDING).searchsorted(levels)]
+
+
+def _capped(shares: Floats, n_knots: int) -> Floats:
+    """Cut down the largest shares until none would take more than one of the knots."""
+    largest = -np.sort(-shares)[: n_knots - 1]
+    others = 1 - np.append(0, largest.cumsum())
+    capped = np.minimum(shares, max((others / np.arange(n_knots, 0, -1)).min(), shares.min()))
+    return capped / capped.sum()
+
+
 def make_curve(column: int, x: Floats, weights: Floats, most: int) -> Curve:
     """Return at most `most` bends, which are uncorrelated under weights that sum to one."""
     values, positions = np.unique(x, return_inverse=True)
     shares = np.bincount(positions, weights)
-    ranks = shares.cumsum() - shares / 2
-    mean, deciles = (
-        float(shares @ values),
-        np.interp(np.linspace(ranks[0], ranks[-1], 11), ranks, values),
-    )
-    if len(values) <= most + 2:
-        knots = values
-    else:
-        places = (shares.cumsum() + _ROUNDING).searchsorted(np.linspace(_TAIL, 1 - _TAIL, most + 2))
-        knots = values[np.unique(places)]
+    mean, deciles = float(shares @ values), _quantiles(values, shares, np.linspace(0, 1, 11))
+    knots = values
+    if len(values) > most + 2:
+        levels = np.linspace(_TAIL, 1 - _TAIL, most + 2)
+        knots = np.unique(_quantiles(values, _capped(shares, most + 2), levels))
     if len(knots) < 3:
         return Curve(column, mean, deciles, knots, np.empty((0, 0)))
     powers, matrix = _powers(values, knots) * np.sqrt(shares)[:, None], _divided_differences(knots)
@@ -146,18 +145,19 @@ def make_curves(data: Data, columns: Ints) -> list[Curve]:
     """Return the curve of each of the encoded `columns`, on rows of positive weight."""
     curves, most = [], _most_bends(data, len(columns))
     for j, x in zip(columns.tolist(), _values_of(data, columns), strict=True):
-        gaps, weights, fill = data.source.gaps(j), data.weights, np.nan
-        # A fill that is also a measured value cannot be told from it.
-        if gaps.any() and np.array_equal(gaps, _is_fill(x, x[gaps.argmax()], x)) and not gaps.all():
-            x, weights, fill = x[~gaps], weights[~gaps], x[gaps.argmax()]
-        curves.append(make_curve(j, x, weights / weights.sum(), most)._replace(fill=float(fill)))
+        known = ~data.source.gaps(j)
+        known |= ~known.any()
+        curves.append(
+            make_curve(j, x[known], data.weights[known] / data.weights[known].sum(), most)
+        )
     return curves
 
 
 def bends_of(curves: list[Curve], data: Data) -> tuple[Floats, Ints]:
     """Return the curves' bends on the rows of `data`, side by side, and the column of each."""
     columns = np.array([curve.column for curve in curves], np.int64)
-    parts = [curve(x).T for curve, x in zip(curves, _values_of(data, columns), strict=True)]
+    pairs = zip(curves, _values_of(data, columns), strict=True)
+    parts = [curve(x).T * ~data.source.gaps(curve.column) for curve, x in pairs]
     sizes = np.array([curve.size for curve in curves], np.int64)
     return np.concatenate([np.empty((0, data.shape[0])), *parts]).T, columns.repeat(sizes)
 
@@ -181,11 +181,14 @@ class CurvedFits(NamedTuple):
     def columns(self) -> Ints:
         return self.lines.columns
 
-    def predict(self, X: Matrix, reserved: Mapping[str, Floats] | None = None) -> Floats:
-        eta = self.lines.predict(X)
-        for curve, coefs in zip(self.curves, self.bends, strict=True):
-            x = as_dense(X[:, self.columns.searchsorted([curve.column])])[:, 0]
-            eta += np.tensordot(curve(x), coefs, 1)
+    @property
+    def curved(self) -> Ints:
+        return self.columns.searchsorted([curve.column for curve in self.curves])
+
+    def predict(self, X: Matrix, reserved: Mapping[str, Floats]) -> Floats:
+        eta, values = self.lines.predict(X), as_dense(X[:, self.curved])
+        for k, (curve, coefs) in enumerate(zip(self.curves, self.bends, strict=True)):
+            eta += np.tensordot(curve(values[:, k]) * (1 - reserved["gaps"][:, [k]]), coefs, 1)
         return eta
 
 

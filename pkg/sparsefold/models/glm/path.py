@@ -166,7 +166,7 @@ class PathRecord(Record):
         coef = path.sparse_coefs[[position]].toarray().reshape(*intercept.shape, -1)
         outputs = None
         if intercept.ndim:
-            labels = schema.classes if schema.classes is not None else schema.family.names
+            labels = schema.family.output_names()
             outputs = pd.Index(labels, name="response" if schema.classes is None else "class")
         own = intercept.copy() if intercept.ndim else float(intercept)
         return cls(schema, coef, own, tuning, outputs, path=path, position=position)

@@ -9,6 +9,7 @@ __all__ = ['family_of_classes', 'family_of_path', 'for_columns_of', 'estimate_fa
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 
 from ...families.base import ExponentialFamily, get_family
 from ...families.binomial import Binomial
@@ -16,6 +17,7 @@ from ...families.gaussian import Gaussian
 from ...families.multi_gaussian import MultiGaussian
 from ...families.multinomial import Multinomial
 from ...families.shares import are_shares
+from ...families.survival.times import is_survival
 from ...inputs.data import Data
 from ...inputs.family import Family
 from ...inputs.groups import resolve_factors
@@ -38,8 +40,12 @@ def for_columns_of(family: Family, y: ArrayLike | None, missing: str) -> Family:
     """Return the family of several responses if `y` has them, and otherwise `family`."""
     if isinstance(family, MultiGaussian):
         return MultiGaussian(gaps=family.gaps or missing == "impute")
+    if isinstance(family, Multinomial):
+        return clone(family)  # it will learn the labels
     if not isinstance(family, ExponentialFamily) or family.classifies:
         return family
+    if is_survival(y):
+        raise ValueError("y has the columns time and event. For survival times use SparseCox.")
     shape = getattr(y, "shape", None) or np.asarray(y).shape
     if len(shape) != 2 or shape[1] == 1:
         return family

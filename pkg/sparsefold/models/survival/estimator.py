@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.utils import Tags
 
 from ...engine.inner.penalty import Penalty
@@ -21,13 +22,15 @@ from ...families.survival.concordance import concordance
 from ...families.survival.times import Times, decode_times, encode_times
 from ...inputs.data import Data
 from ...inputs.encoding import STRATA
+from ...inputs.layout import Layout, locate
 from ...inputs.rows import check_length
-from ...inputs.tables import check_aligned
+from ...inputs.tables import as_array, check_aligned, is_frame, take_columns
 from ..glm.base import SparseGLM
 from ..glm.path import PathRecord
 from .baseline import Baseline
 from ...support.arrays import ByRow, Floats, Ints, Seed, TableLike, Tunable
 from ...support.drawing import get_axes
+from ...tuning.candidates import predict_from
 from ...tuning.folds import Splits
 from ...tuning.held_out import Scoring
 
@@ -46,6 +49,19 @@ class SurvivalRecord(PathRecord):
         with np.errstate(over="ignore"):
             ratios = np.where(details.get("shape") == "curved", np.nan, np.exp(self.coef))
         return {"coef": self.coef, "hazard_ratio": ratios} | details
+
+
+def _own_strata(encoder: Layout, X: TableLike) -> Ints:
+    """Number the strata of `X`, which need not be those of the fit."""
+    table = X if is_frame(X) else as_array(X)
+    place = locate(encoder, table, np.array([encoder.reserved[STRATA]]), "SparseCox")
+    column = take_columns(table, place)
+    codes, _ = pd.factorize(
+        np.ravel(column.toarray() if sparse.issparse(column) else column), sort=True
+    )
+    if (codes < 0).any():
+        raise ValueError(f"strata_column has a missing (NaN) label in row {codes.argmin()}.")
+    return codes
 
 
 def _check_times(times: ArrayLike) -> Floats:
@@ -98,7 +114,9 @@ class _SurvivalModel(SparseGLM):
         eta = self.predict(X, offset)
         encoded = check_length("y", encode_times(y), len(eta))
         if STRATA in self.record_.schema.encoder.reserved:
-            encoded = self.record_.schema.family.stratified(encoded, self._strata(X, len(eta)))
+            encoded = self.record_.schema.family.stratified(
+                encoded, _own_strata(self.record_.schema.encoder, X)
+            )
         return concordance(decode_times(encoded), eta, sample_weight)
 
     def plot_survival(self, X: TableLike, offset: ByRow = None, ax: "Axes | None" = None) -> "Axes":
@@ -139,7 +157,7 @@ class _SurvivalModel(SparseGLM):
     def _record(self, record: PathRecord, data: Data) -> SurvivalRecord:
         n_strata = int(Times(*data.y.T).stratum.max()) + 1
         data, fit = data.weighted_rows(), record.predictor()
-        eta = fit.predict(data.source.matrix(fit.columns), data.reserved)
+        eta = predict_from(fit, data.source, data.reserved)
         eta = eta if data.offset is None else eta + data.offset
         kept = {field.name: getattr(record, field.name) for field in fields(record)}
         return SurvivalRecord(**kept, baseline=Baseline.of(data.y, data.weights, eta, n_strata))
