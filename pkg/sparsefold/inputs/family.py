@@ -24,17 +24,14 @@ class Family(BaseEstimator, ABC):
 
     Attributes
     ----------
-    classifies : bool
-        Whether the response is a class label.
-    positive : bool
-        Whether the response cannot be negative.
+    classifies, positive : bool
+        Whether the response is a class label, and whether it cannot be negative.
     has_log_odds : bool
         Whether the linear predictor is the log odds of the second of two classes.
     several_outputs : bool
         Whether a row has several linear predictors, and so may have as many offsets.
     couples_rows : bool
-        Whether the loss compares rows with each other, as survival times are, and so is not a sum
-        of their own deviances.
+        Whether the loss compares rows, as for survival times, and so is no sum of their own terms.
     """
 
     name: ClassVar[str]

@@ -61,7 +61,8 @@ class RegularizationPath:
     df : ndarray of shape (m,)
         The degrees of freedom, with the intercept.
     kkt : ndarray of shape (m,)
-        The largest optimality residual of any block, relative to alpha.
+        The largest optimality residual of any block, relative to alpha; or, where `tol * alpha` is
+        below the rounding of the block's gradient, relative to that rounding over `tol`.
     stop_reason : str or None
         Why the path ended early; None if it did not.
     coef_names, groups : ndarray of shape (p,)
