@@ -25,7 +25,7 @@ _ENTRIES_AT_A_TIME = 4_000_000  # so that a large X of bits is never copied whol
 class Predictor(Protocol):
     """One fit, or several that use the same encoded `columns`.
 
-    If it has `curved`, places among those columns, then `reserved["gaps"]` flags their gaps.
+    If it has `curved`, places among those columns, then `reserved["gaps"]` is 1 at their gaps.
     """
 
     @property
@@ -60,7 +60,7 @@ def predict_from(
     if type(fits) is not LinearFits:
         if len(places := getattr(fits, "curved", ())):
             gaps = np.column_stack([source.gaps(j) for j in columns[places]])
-            reserved = {**reserved, "gaps": gaps}
+            reserved = {**reserved, "gaps": gaps.astype(float)}
         return fits.predict(source.matrix(columns), reserved)
     products = source.product(columns, fits.coefs.reshape(len(columns), fits.intercepts.size))
     products += fits.intercepts.ravel()

@@ -83,7 +83,7 @@ def _capped(shares: Floats, n_knots: int) -> Floats:
 def make_curve(column: int, x: Floats, weights: Floats, most: int) -> Curve:
     """Return at most `most` bends, which are uncorrelated under weights that sum to one."""
     values, positions = np.unique(x, return_inverse=True)
-    shares = np.bincount(positions, weights)
+    shares = np.bincount(positions, weights).astype(float)
     mean, deciles = float(shares @ values), _quantiles(values, shares, np.linspace(0, 1, 11))
     knots = values
     if len(values) > most + 2:

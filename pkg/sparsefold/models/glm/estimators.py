@@ -10,7 +10,6 @@ from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
