@@ -167,6 +167,8 @@ def test_several_outputs_are_refused():
     X, _, _ = problem("gamma")
     with pytest.raises(ValueError, match="one linear predictor"):
         CredibleSets().fit(X, X[:, :2])
+    with pytest.raises(ValueError, match="name the columns 'time' and 'event'"):
+        CredibleSets().fit(X, problem("cox")[1].rename(columns={"event": "status"}))
     for family in "auto", "multinomial":
         with pytest.raises(ValueError, match="one linear predictor"):
             CredibleSets(family=family).fit(X, np.resize([*"abc"], 250))

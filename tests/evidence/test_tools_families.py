@@ -183,6 +183,8 @@ def test_several_responses_count_alike_and_may_have_gaps():
     errors = (y[TEST] - held_out(model, X, y).predict(X[160:])) / np.nanstd(y, axis=0)
     table = sf.compare({"fit": model}, X, y, cv=SPLIT)
     assert table["error"].item() == pytest.approx(np.nansum(errors**2) / errors.size)
+    named = sf.compare({"fit": model}, X, pd.DataFrame(y, columns=["u", "v"]), cv=SPLIT)
+    assert named["error"].item() == pytest.approx(table["error"].item())
     stable = sf.StabilitySelection(model, n_resamples=10).fit(X, y)
     assert stable.get_support().tolist() == [True, True, False]
     with pytest.raises(ValueError, match="NaN"):

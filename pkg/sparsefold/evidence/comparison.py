@@ -6,6 +6,7 @@
 __all__ = ['compare']
 
 # %% ../../../nbs/evidence/comparison.ipynb #c218b0d1
+import operator
 import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
@@ -111,7 +112,10 @@ class _Contest:
             seconds = perf_counter() - start
             scores = self._score(model, X, fold)
         except Exception as failure:
-            failure.add_note(f"This arose in estimator {name!r}, on outer fold {fold.number}.")
+            failure.add_note(
+                f"This arose in estimator {name!r}, on outer fold {fold.number}. Any rows that "
+                "it counts are those of that fold, not of all the data."
+            )
             raise
         return [_size(innermost(model)), seconds, *scores]
 
@@ -137,12 +141,13 @@ class _Contest:
             risks = np.asarray(predictor.predict(both), float)
         y, by_row = self._take(fold.test, fold.test_weights)
         weights = {role: by_row[role] for role in by_row.keys() & {"sample_weight"}}
+        call = score_rows if y.ndim == 1 else operator.call  # only labels can lack a class
         held_out = *self._predictor(model, X, fold.test), y
         with warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning):
             return [
                 metric.scorer(self.data, fold, risks)
                 if metric.of_risks
-                else score_rows(metric.scorer, *held_out, **weights)
+                else call(metric.scorer, *held_out, **weights)
                 for metric in self.metrics
             ]
 

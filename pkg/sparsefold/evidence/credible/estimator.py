@@ -70,7 +70,10 @@ def _resolve_family(family: object, y: ArrayLike | None) -> Family:
     if found.classifies and (count := pd.Series(values.ravel()).nunique()) > 2:
         raise ValueError(_ONE_RESPONSE.format(f"y has {count} distinct values, not two classes"))
     if not found.couples_rows and values.ndim == 2 and values.shape[1] > 1:
-        raise ValueError(_ONE_RESPONSE.format(f"y has {values.shape[1]} columns"))
+        raise ValueError(
+            _ONE_RESPONSE.format(f"y has {values.shape[1]} columns")
+            + " For survival times, name the columns 'time' and 'event'."
+        )
     return Poisson() if needs_estimate(found) else found  # the pilot finds theta
 
 
