@@ -132,7 +132,7 @@ def ranked_prox(penalty, point, level):
     """Both penalties weigh the coefficients by rank, so their prox is an isotonic regression."""
     values = np.abs(point) if penalty == "oscar" else point
     order, shrunk = np.argsort(values), np.empty(len(point))
-    pairs = np.linspace(0, 2, len(point)) - (penalty == "horses")
+    pairs = np.linspace(0, 2, len(point)) - (penalty == "horses" and len(point) > 1)
     shrunk[order] = isotonic_regression(values[order] - level * pairs / 2)
     if penalty == "oscar":
         return np.sign(point) * np.maximum(shrunk - level / 2, 0)
