@@ -88,12 +88,7 @@ def is_tall(n_rows: int, n_columns: int) -> bool:
     """Return whether the Gram matrix of all columns is small, beside X and in itself."""
     return 2 * n_columns <= min(n_rows, 4000)
 
-# %% ../../../../nbs/engine/path/fitters.ipynb #327d0dee
-_CHECKS_PER_BATCH = 10
-_LEAST_CHECK_COST = 1e6  # multiplications; a smaller check is all overhead
-_MOST_WITHOUT_RESIDUALS = 500  # coordinates; the check of a larger set needs them anyway
-
-
+# %% ../../../../nbs/engine/path/fitters.ipynb #e3a141b6
 def _standardized(
     target: Floats, weights: Floats, n_outputs: int, centred: bool
 ) -> tuple[Floats, Floats | float, float]:
@@ -103,6 +98,11 @@ def _standardized(
     targets, own = target.reshape(n_outputs, -1), weights[: len(target) // n_outputs]
     origin = np.array([SquaredError(y, own).standardized(centred).origin for y in targets])
     return (targets - origin[:, None]).ravel(), origin, 1.0
+
+# %% ../../../../nbs/engine/path/fitters.ipynb #327d0dee
+_CHECKS_PER_BATCH = 10
+_LEAST_CHECK_COST = 1e6  # multiplications; a smaller check is all overhead
+_MOST_WITHOUT_RESIDUALS = 500  # coordinates; the check of a larger set needs them anyway
 
 
 class LeastSquaresFitter(Fitter):

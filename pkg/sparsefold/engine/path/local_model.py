@@ -24,7 +24,7 @@ from .objective import Units
 from .working_set import WorkingSet
 from ...support.arrays import Floats
 
-# %% ../../../../nbs/engine/path/local_model.ipynb #feb085ea
+# %% ../../../../nbs/engine/path/local_model.ipynb #dad4038b
 LEAST_CURVATURE = 1e-14  # of the typical one, so that a row fitted exactly leaves H positive
 MOST_DRIFT = 0.1  # of the total curvature, before the columns are weighted again
 MOST_GRAM_DRIFT = 0.15  # and before a Gram matrix, which costs more, is formed again
@@ -38,7 +38,7 @@ class Step(NamedTuple):
     residual: float
     penalties: tuple[float, float]  # before and after
 
-
+# %% ../../../../nbs/engine/path/local_model.ipynb #feb085ea
 class LocalModel:
     """The quadratic at `eta`, with `damping` times the typical curvature added to each row's.
 
