@@ -15,6 +15,7 @@ import sparsefold as sf
 
 _SECTIONS = {
     "models": "Models",
+    "inputs": "Reading genotypes",
     "grouping": "Groupers",
     "penalties": "Penalties",
     "families": "Families",

@@ -188,7 +188,7 @@ def test_folds_take_a_score_row_groups_and_threads():
         ({"offset_column": "age"}, FRAME, "both the index and offset_column"),
         ({"family": "poisson"}, FRAME, "y is negative"),
         ({"family": "gamma"}, FRAME, "y is not positive"),
-        ({"family": "normal"}, FRAME, "'gaussian', 'poisson'"),
+        ({"family": "normal"}, FRAME, "'gaussian', .*'poisson'"),
         ({"index": None}, FRAME, "index='age'"),
         ({"index": None}, pl.DataFrame(X), "index='age'"),
         ({"criterion": "eBIC"}, FRAME, "'ebic'"),

@@ -12,6 +12,7 @@ from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
@@ -161,12 +162,14 @@ def score_rows(
     **weighting: Floats,
 ) -> float:
     """Call a scorer. If it refuses rows that lack a class, add one of that class with no weight."""
-    if y.dtype.kind == "f" and np.isnan(y).any():
-        raise ValueError("A scorer cannot judge responses that have gaps. Leave scoring out.")
     try:
         return scorer(model, X, y, **weighting)
     except ValueError as error:
         classes = getattr(model, "classes_", None)
+        if np.ndim(y) == 2 and np.any(pd.isna(y)):
+            raise ValueError(
+                "This scorer cannot judge responses with gaps. Leave it out."
+            ) from error
         if re.search("multi_?class", str(error)):
             raise ValueError(
                 "scoring is for two classes, but y has more. Use one that averages over the "

@@ -171,7 +171,7 @@ class _Path(_Start):
         if batch.deviances[-1] < least[count - 1]:
             self.stop_reason = (
                 f"the deviance is below {self.loss.saturation:.0%} of the null deviance, "
-                "so the fit is saturated: the columns all but separate the outcomes"
+                "so the fit is saturated and the outcomes all but separated"
             )
         return count
 

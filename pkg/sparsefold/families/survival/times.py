@@ -34,7 +34,7 @@ _FORM = "y must have columns or fields named 'time' and 'event', and perhaps 'st
 def _named_columns(y: TableLike) -> dict[str, ArrayLike] | None:
     if isinstance(y, Mapping):
         indexes = [own.index for own in y.values() if isinstance(own, pd.Series)]
-        if not all(index.equals(indexes[0]) for index in indexes):
+        if any(len(own) == len(indexes[0]) and not own.equals(indexes[0]) for own in indexes):
             raise ValueError("The Series in y have different indexes. Put them in one frame.")
         return dict(y)
     if (frame := as_frame(y)) is not None:
