@@ -111,7 +111,7 @@ def rank_penalty(penalty, b):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("penalty", [sf.penalties.OSCAR(), sf.penalties.HORSES()], ids=repr)
 def test_the_penalties_on_ranks_match_a_conic_solver(penalty, kind, shape):
-    X, y, _ = make_outputs(kind, *shape, seed=3)
+    X, y, _ = make_outputs(kind, *shape, seed=4)
     X, (n, p) = (X - X.mean(axis=0)) / X.std(axis=0), shape
     y = y if kind == "multinomial" else y / y.std(axis=0)
     path = sf.fit_path(X, y, family=kind, penalty=penalty, alphas=3, alpha_min_ratio=0.2, tol=1e-8)

@@ -237,5 +237,5 @@ def _fit_to_size(
     )
     if model.get_params().get("groups") is not None:
         model.set_params(groups=codes)
-    model.fit(data.source, data.y, data.weights, data.offset, data.cv_groups)
+    model.fit(data.source.matrix(), data.y, data.weights, data.offset, data.cv_groups)
     yield np.arange(data.shape[1]), model.record_.strengths()[None]
