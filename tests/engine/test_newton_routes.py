@@ -12,6 +12,7 @@ from oracles import make_problem, residual_of
 from sparsefold.engine.compiled.tape import Recording, replay
 from sparsefold.engine.designs.sources import as_source
 from sparsefold.engine.inner.solver import InnerSolver
+from sparsefold.engine.path.local_model import LocalModel
 from sparsefold.engine.path.objective import Objective
 from sparsefold.engine.path.solver import PathSolver
 from sparsefold.families import Binomial, Poisson
@@ -133,3 +134,24 @@ def test_a_nonconvex_path_ends_before_a_saturated_fit_that_has_no_optimum():
     y = {"time": rng.exponential(np.exp(-X[:, :3].sum(axis=1))), "event": np.ones(80, bool)}
     path = sf.fit_path(X, y, family="cox", penalty="mcp")
     assert "saturated" in path.stop_reason and path.kkt.max() <= 1e-4
+
+
+@pytest.mark.parametrize("wild", [np.inf, np.nan, 1e200])
+def test_a_joint_step_that_goes_astray_is_left_to_the_damped_iteration(wild, monkeypatch):
+    X, y, _ = make_problem("gamma", n=400, p=10)
+    step, spoilt = LocalModel.step, []
+
+    def spoiling(model, coef, intercept, score, alpha, tol, gradient=None):
+        proposed = step(model, coef, intercept, score, alpha, tol, gradient)
+        if gradient is None:  # only joint steps are given their gradient
+            return proposed
+        spoilt.append(alpha)
+        return proposed._replace(coef=proposed.coef + wild)
+
+    monkeypatch.setattr(LocalModel, "step", spoiling)
+    with (
+        thresholds(compiled_newton=np.inf, joint_steps=0),
+        np.errstate(all="raise", under="ignore"),
+    ):
+        path = sf.fit_path(X, y, family="gamma", alphas=20)
+    assert spoilt and residual_of(path, X, y, family="gamma") <= 1.001e-4

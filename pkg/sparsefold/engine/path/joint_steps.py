@@ -16,6 +16,9 @@ from .local_model import LocalModel, Step
 from ...support.arrays import Floats
 
 # %% ../../../../nbs/engine/path/joint_steps.ipynb #3eb06cf0
+_ASTRAY = 1e100  # a coefficient beyond this could overflow in (1)
+
+
 class Point(NamedTuple):
     """A fit in the solver's units, with its linear predictor and the loss there."""
 
@@ -31,12 +34,16 @@ class _Follower:
     def __init__(self, start: Point, alpha: float) -> None:
         self.coef, self.intercept, self.eta, self.alpha = *start[:3], alpha
         self.residuals: list[float] = []
+        self.is_astray = False
         self.last: tuple[Step, Floats] | None = None  # the last step, and its move
 
     def advance(self, model: LocalModel, score: Floats, gradient: Floats, tol: float) -> None:
         step = model.step(self.coef, self.intercept, score, self.alpha, tol, gradient)
         self.residuals.append(step.residual)
         if self.is_solved:
+            return
+        self.is_astray = not np.abs(step.coef).max(initial=0) < _ASTRAY
+        if self.is_astray:
             return
         move = step.coef - self.coef
         before, old_move = self.last or (step, move)
@@ -75,7 +82,7 @@ def step_together(
     while busy:
         for fit, score, gradient in zip(busy, scores, gradients, strict=True):
             fit.advance(model, score, gradient, tol)
-        fits = list(takewhile(lambda fit: not fit.is_stalled, fits))
+        fits = list(takewhile(lambda fit: not (fit.is_stalled or fit.is_astray), fits))
         busy = [fit for fit in fits if not fit.is_solved]
         scores = _scores_after_moving(model, busy)
         if len(diverged := np.flatnonzero(~(np.abs(scores).sum(axis=1) <= most))):
