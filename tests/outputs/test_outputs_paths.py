@@ -122,7 +122,7 @@ def test_the_penalties_on_ranks_match_a_conic_solver(penalty, kind, shape):
     else:
         loss = cp.sum_squares(y - eta) / 2
     objective = loss / n + path.alphas[-1] * rank_penalty(penalty, cp.vec(coef, order="F"))
-    best = cp.Problem(cp.Minimize(objective)).solve("CLARABEL")
+    best = cp.Problem(cp.Minimize(objective)).solve("SCS", eps=1e-9)
     coef.value, intercept.value = path.coefs[-1].T, path.intercepts[-1:]
     assert objective.value == pytest.approx(best, rel=1e-6)
 
