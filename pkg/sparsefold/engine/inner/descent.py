@@ -17,9 +17,8 @@ from sparsefold.engine.inner.quadratic import (
     block_gradient,
     line_of,
     move_block,
-    operation_costs,
 )
-from .support import preparation_cost, product_cost
+from .support import operation_costs, preparation_cost, product_cost
 from .sweeps import sweep
 from .workspace import InnerProblem, check_kkt, listed_penalty, n_listed
 from ..linalg.vectors import add_scaled, copy_into, mix, set_zero

@@ -11,8 +11,14 @@ import numpy as np
 from ..compiled.callbacks import Kernels
 from ..compiled.jit import compact_inlined, compact_inner
 from .blocks import allowed_residual, worse
-from .quadratic import gradient_on, move_block, operation_costs
-from .support import drop_zeros, factoring_cost, product_cost, update_support
+from .quadratic import gradient_on, move_block
+from sparsefold.engine.inner.support import (
+    drop_zeros,
+    factoring_cost,
+    operation_costs,
+    product_cost,
+    update_support,
+)
 from sparsefold.engine.inner.workspace import (
     InnerProblem,
     listed_penalty,

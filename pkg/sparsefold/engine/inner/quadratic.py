@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['GRAM', 'DENSE', 'SPARSE', 'PACKED', 'SHARED_GRAM', 'SHARED_DENSE', 'SHARED_SPARSE', 'Quadratic', 'gram_form',
            'column_form', 'root_form', 'packed_form', 'shared_gram_form', 'shared_column_form', 'column_state',
-           'coordinate_gradient', 'move', 'diagonal', 'block_gradient', 'move_block', 'move_from_zero', 'gradient_on',
-           'gram_row', 'line_of', 'operation_costs']
+           'coordinate_gradient', 'has_calls', 'move', 'diagonal', 'block_gradient', 'move_block', 'move_from_zero',
+           'gradient_on', 'gram_row', 'line_of']
 
 # %% ../../../../nbs/engine/inner/quadratic.ipynb #39fe66b6
 from typing import NamedTuple
@@ -139,7 +139,7 @@ def coordinate_gradient(quadratic: Quadratic, state: Floats, j: int) -> float:
 
 
 @compact_inlined
-def _has_calls(quadratic: Quadratic) -> bool:
+def has_calls(quadratic: Quadratic) -> bool:
     return len(quadratic.calls.factors) > 0
 
 
@@ -152,7 +152,7 @@ def _next_gradient(quadratic: Quadratic, state: Floats, j: int, previous: int) -
     total = quadratic.centre[j] * state[-1]
     if quadratic.form == DENSE:
         return total + dot(quadratic.rows[j, : len(state) - 1], state)
-    if _has_calls(quadratic):
+    if has_calls(quadratic):
         total += dot_combination(quadratic.calls, j, previous, state[:-1])
     return total + _sparse_dot(_sparse_source(quadratic, j), state)
 
@@ -161,7 +161,7 @@ def _next_gradient(quadratic: Quadratic, state: Floats, j: int, previous: int) -
 def move(quadratic: Quadratic, state: Floats, j: int, step: float) -> None:
     """Update the state for an increase of coordinate `j` by `step`, unless it is packed."""
     _move_but_calls(quadratic, state, j, step)
-    if _has_calls(quadratic):
+    if has_calls(quadratic):
         add_combination(-step, quadratic.calls.weights, quadratic.calls, j, state[:-1])
 
 
@@ -203,7 +203,7 @@ def _squares(quadratic: Quadratic, j: int) -> tuple[float, float]:
         centre = quadratic.outputs.centres[j]
         return _shared_squares(quadratic, j), dot(centre, centre)
     total = (
-        square_combination(quadratic.calls, j, quadratic.weights) if _has_calls(quadratic) else 0.0
+        square_combination(quadratic.calls, j, quadratic.weights) if has_calls(quadratic) else 0.0
     )
     for k in range(quadratic.pointers[j], quadratic.pointers[j + 1]):
         total += quadratic.weights[quadratic.indices[k]] * quadratic.values[k] ** 2
@@ -309,7 +309,7 @@ def move_block(quadratic: Quadratic, state: Floats, first: int, old: Floats, new
         for j in range(len(old)):
             if new[j] != old[j]:
                 _move_but_calls(quadratic, state, first + j, new[j] - old[j])
-        if _has_calls(quadratic):
+        if has_calls(quadratic):
             move_combinations(quadratic.calls, first, old, new, state[:-1])
         return
     moved = state if quadratic.form == GRAM else state[:-1]
@@ -398,29 +398,3 @@ def line_of(
         gain -= state[i] * unweighted
         curvature += effect[i] * unweighted
     return gain, curvature
-
-# %% ../../../../nbs/engine/inner/quadratic.ipynb #d0829fc1
-_READ_COST, _CALL_COST = 10.0, 40.0
-_SPARSE_COST, _PACKED_COST = 10.0, 0.5  # of a nonzero, and of a packed row
-_CALLS_COST = 0.2  # of a row of calls
-_SHORTEST = 64.0  # a shorter column takes as long
-
-
-@compact_inlined
-def operation_costs(quadratic: Quadratic) -> tuple[float, float]:
-    """Estimate the work of one coordinate's gradient, and of its move."""
-    size, length = len(quadratic.diagonal), float(len(quadratic.weights))
-    if quadratic.form == GRAM:
-        return _READ_COST, size + _CALL_COST
-    if quadratic.form == SHARED_GRAM:
-        return _READ_COST, len(quadratic.rows) + _CALL_COST
-    if quadratic.form == SPARSE or quadratic.form == SHARED_SPARSE:
-        length = _SPARSE_COST * len(quadratic.values) / max(len(quadratic.pointers) - 1, 1)
-        if _has_calls(quadratic):
-            length += _CALLS_COST * len(quadratic.weights)
-    elif quadratic.form == SHARED_DENSE:
-        length = float(quadratic.outputs.length)
-    elif quadratic.form == PACKED:
-        length *= _PACKED_COST
-    cost = max(length, _SHORTEST) * (2 if len(quadratic.outputs.coupling) else 1) + _CALL_COST
-    return cost, cost

@@ -18,8 +18,8 @@ from sparsefold.engine.inner.quadratic import (
     Quadratic,
     block_gradient,
     move_block,
-    operation_costs,
 )
+from .support import operation_costs
 from .sweeps import proximal_step
 from .workspace import InnerProblem, measure_block
 from ..linalg.vectors import copy_into, mix
