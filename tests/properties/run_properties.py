@@ -30,7 +30,7 @@ SHAPES = [(20, 3), (25, 90), (60, 12), (61, 300), (130, 40), (400, 9), (900, 30)
 FEW_COLUMNS = {"varying": 12, "bernoulli": 40, "fusion": 90, "overlap": 90}
 FEW_ROWS = {"cox": 130, "multinomial": 400, "responses": 400}  # their scoring is dense
 # One case in so many is large enough for fast paths at their usual thresholds.
-LARGE_EVERY = 29
+LARGE_EVERY = 19
 LARGE = [
     ("path", (10_000, 120), "poisson", "lasso", "C"),
     ("tuned", (300, 7000), "gaussian", "mcp", "F"),
@@ -42,6 +42,11 @@ LARGE = [
     ("subset", (80, 2400), "gaussian", None, "F"),
     ("tuned", (500, 2000), "gaussian", "lasso", "calls"),
     ("tuned", (5000, 12), "negative_binomial", "group_lasso", "mixed frame"),
+    ("path", (100, 700), "gaussian", "oscar", "C"),
+    ("visa", (220, 240), "gaussian", None, "F"),
+    ("grouper", (600, 1800), "gaussian", None, "bool"),
+    ("path", (300, 3000), "gaussian", "group_lasso", "C"),
+    ("path", (400, 2000), "binomial", "group_lasso", "F"),
 ]
 
 

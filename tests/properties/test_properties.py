@@ -27,14 +27,15 @@ def test_no_fit_crashes_hangs_strays_or_misreports(options):
     unusual = [line for line in done.stdout.splitlines() if " passed in " not in line]
     assert done.returncode == 0, "\n".join([*unusual, done.stderr])
     seen = json.loads(unusual[-1])
+    fast_paths = THRESHOLDS.keys() - {"screened_candidates"}  # credible sets have their own tests
     wanted = {
         *run_properties.MODELS,
         *scoring.FAMILIES,
         *scoring.ALL_PENALTIES,
         *FORMS,
-        *THRESHOLDS,
+        *fast_paths,
     }
-    wanted |= {f"{name} at its usual threshold" for name in THRESHOLDS}
+    wanted |= {f"{name} at its usual threshold" for name in fast_paths}
     assert wanted - set(seen) == set()
     assert seen["passed"] >= 0.98 * COUNT  # a warning is honest, but must be rare
 
