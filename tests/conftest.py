@@ -12,7 +12,7 @@ os.environ.setdefault("MPLBACKEND", "Agg")
 
 # From a cold cache much of the time goes to numba, so no two workers should compile the same
 # kernels. One worker takes all the files of a topic: a folder, or the word after `test_` where a
-# folder is large. The property test compiles everything for itself and takes longest. The
+# folder is large. The property test compiles nearly every kernel and takes longest. The
 # next topic compiles the path solver, those after it do without, and the notebooks come last.
 FIRST_TOPICS = ["properties", "evidence", "grouping", "packaging", "fusion", "visa", "bernoulli"]
 LAST_TOPICS = ["interrupts", "notebooks"]

@@ -20,7 +20,11 @@ COUNT = 300
 SPECIAL = "bernoulli", "grouper"
 
 
-@pytest.mark.parametrize("options", [[], ["--unchecked"]], ids=["bounds checks", "lean"])
+@pytest.mark.parametrize(
+    "options",
+    [pytest.param([], marks=pytest.mark.checked), ["--unchecked"]],
+    ids=["bounds checks", "lean"],
+)
 def test_no_fit_crashes_hangs_strays_or_misreports(options):
     command = [sys.executable, run_properties.__file__, "--count", str(COUNT), *options]
     done = subprocess.run(command, env=environment(), capture_output=True, text=True)
