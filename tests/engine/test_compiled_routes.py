@@ -19,7 +19,6 @@ def test_the_listed_releases_are_those_that_are_tested():
 
 
 def test_an_untested_release_takes_the_plain_route_to_the_same_results(tmp_path):
-    # The other families take this compiler in the property test with bounds checks.
     program = """
 import json, sys
 import sparsefold as sf
@@ -28,7 +27,7 @@ groups = [j // 4 for j in range(X.shape[1])]
 fits = [
     sf.fit_path(X, y, tol=1e-9),
     sf.fit_path(X[:30], y[:30], penalty="group_lasso", groups=groups, alphas=20, tol=1e-9),
-    sf.fit_path(X > 0, y, alphas=10, alpha_min_ratio=0.1, tol=1e-9),
+    sf.fit_path(X > 0, y > 0, family="binomial", alphas=10, alpha_min_ratio=0.1, tol=1e-9),
 ]
 private = [name for name in sys.modules if name.endswith(("compiled.lean", "compiled.indexing"))]
 print(json.dumps([len(private), [c for fit in fits for c in fit.coefs.ravel()]]))"""
