@@ -350,4 +350,3 @@ website:
               - support/text.ipynb
               - support/files.ipynb
               - support/as_json.ipynb
-              - docs.ipynb

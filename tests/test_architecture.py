@@ -34,12 +34,12 @@ LAYERS = [
     ["widgets"],
     ["datasets"],
     ["studies"],
-    ["demo", "_docs"],
+    ["demo"],
     ["__main__"],
 ]
 RANKS = {folder: rank for rank, folders in enumerate(LAYERS) for folder in folders}
 # The few notebooks that are not named after their module.
-MODULE_OF = {"cli": "__main__", "docs": "_docs"}
+MODULE_OF = {"cli": "__main__"}
 
 
 def dotted(path, root):

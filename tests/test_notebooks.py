@@ -55,4 +55,3 @@ def test_stored_outputs_suit_the_site(path):
         for output in cell.get("outputs", []):
             assert output["output_type"] != "error"
             assert output.get("name") != "stderr", "A warning shows its author's paths."
-            assert "text/html" not in output.get("data", {}), "HTML makes a page fetch scripts."

@@ -10,7 +10,6 @@ from matplotlib.text import Text
 from sklearn.base import clone, is_classifier
 
 import sparsefold as sf
-from sparsefold._docs import Table
 
 NAMES = ["cost ($) <b>", "a_$x$", r"_$\nosuch$"]
 INDEX, OUTCOMES = "age $t$", ["$y_1$", "<i>$y_2$"]
@@ -70,7 +69,6 @@ def assert_shown_as_typed(table):
     html = table._repr_html_()
     assert_all_in(html, [escape(name) for name in NAMES if "\\" not in name])
     assert "mathjax_ignore" in html
-    assert not {"$", "<"} & set(Table(table)._repr_markdown_())
 
 
 @pytest.mark.parametrize("model", MODELS + GROUPERS, ids=lambda model: type(model).__name__)

@@ -26,7 +26,7 @@ _TINY = 1e-14  # of the first deviance: a smaller one is rounding error
 
 
 def _forecast(data: Data, solver: PathSolver, mean_deviances: Floats, df: Floats) -> Floats:
-    """Return @eq-forecast-error."""
+    """Return equation 1."""
     n, misfit = data.n_effective * solver.loss.n_outputs, mean_deviances * data.n_observations
     if not solver.objective.penalty.convex and data.shape[1] >= data.n_effective:
         df = df * max(1 + np.log((solver.n_candidates + 1) / n), _LEAST_COST_OF_PICKING)
