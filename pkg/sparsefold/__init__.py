@@ -7,7 +7,7 @@ Names are imported on first use, so that a fit does not wait for the models that
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 
 _PACKAGES = "datasets", "families", "penalties", "studies"
 _HOMES = {
