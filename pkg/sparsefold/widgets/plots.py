@@ -32,7 +32,7 @@ def plot_penalty(
     -------
     The axes.
     """
-    panels = get_axes(ax, panels=2, height=3.0)
+    panels = get_axes(ax, panels=2, height=2.4)
     sizes = np.linspace(-6, 6, 241)
     for penalty in map(get_penalty, penalties):
         partners: dict[str, list[float]] = {"": []}
