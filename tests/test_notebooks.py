@@ -1,4 +1,4 @@
-"""Every notebook runs from top to bottom in a process of its own, but for its slow cells."""
+"""Every notebook runs in a process of its own, and the code that a page shows runs as shown."""
 
 import json
 import multiprocessing
@@ -6,7 +6,11 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+
+import sparsefold as sf
 
 TESTS = Path(__file__).parent
 NBS = TESTS.parent / "nbs"
@@ -22,6 +26,20 @@ def run_notebook(path):
     return run(path)
 
 
+def run_leukemia_on_simulated_data(path):
+    from notebook_runner import run
+
+    sf.datasets.load_leukemia = simulated_leukemia
+    return run(path, skipped=set())
+
+
+def simulated_leukemia(path=None, *, target="bcr_abl"):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(76, 20))).add_prefix("probe ")
+    noise = rng.logistic(size=76) if target == "bcr_abl" else 0
+    return X.assign(age=rng.integers(15, 60, 76)), (3 * X["probe 0"] > noise).astype(int)
+
+
 @pytest.fixture
 def first_failure(monkeypatch):
     # The fork server does not inherit sys.path.
@@ -32,7 +50,7 @@ def first_failure(monkeypatch):
     else:
         context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, context) as process:
-        yield lambda path: process.submit(run_notebook, path).result()
+        yield lambda path, run=run_notebook: process.submit(run, path).result()
 
 
 @each_notebook
@@ -41,12 +59,46 @@ def test_runs(path, first_failure):
         pytest.fail(failure, pytrace=False)
 
 
-def test_a_failing_cell_is_reported_and_a_slow_one_skipped(tmp_path, first_failure):
-    sources = ["#| slow\n1 / 0", "import os", "sf.fit_path", "pass"]
-    cells = [{"cell_type": "code", "metadata": {}, "source": source} for source in sources]
-    path = tmp_path / "failing.ipynb"
+def test_the_guide_whose_data_are_not_installed_runs_on_a_stand_in(first_failure):
+    if failure := first_failure(NBS / "guides/leukemia.ipynb", run_leukemia_on_simulated_data):
+        pytest.fail(failure, pytrace=False)
+
+
+def write_notebook(path, sources):
+    cells = [
+        {"cell_type": "markdown" if text[:2] == "##" else "code", "metadata": {}, "source": text}
+        for text in sources
+    ]
+    path.parent.mkdir(exist_ok=True)
     path.write_text(json.dumps({"cells": cells, "metadata": {}, "nbformat": 4}))
-    assert "name 'sf' is not defined" in first_failure(path)
+    return path
+
+
+SF = "import sparsefold as sf"
+FAULTS = {
+    "a failing cell": ("pages", ["#| slow\n1 / 0", "sf.fit_path"], "name 'sf' is not defined"),
+    "a failing hidden cell": ("guides", ["a = 1", "#| hide\nassert a == 2"], "AssertionError"),
+    "a hidden import": ("guides", [f"#| hide\n{SF}", "sf.fit_path"], "does not define ['sf']"),
+    "a hidden value": ("guides", ["#| echo: false\na = 1", "a += 1"], "name 'a' is not defined"),
+    "an exported value": ("pages", ["#| export\na = 1", "## Example", "a += 1"], "'a' is not"),
+    "an earlier value": ("pages", ["a = 1", "## Example", "a += 1"], "name 'a' is not defined"),
+    "IPython's names": ("guides", ["eval('display')"], "name 'display' is not defined"),
+    "a private module": ("guides", ["from sparsefold.models import base"], "not a public name"),
+    "a private path": ("pages", ["## Example", SF, "sf.penalties.mcp.MCP"], "not a public name"),
+    "a private member": ("guides", [SF, "sf.SparseCox()._reserved()"], "not a public name"),
+    "a slow cell's keyword": ("guides", [SF, "#| slow\nsf.compare(folds=5)"], "'folds'"),
+}
+
+
+@pytest.mark.parametrize(("folder", "sources", "message"), FAULTS.values(), ids=FAULTS)
+def test_a_fault_is_reported(folder, sources, message, tmp_path, first_failure):
+    assert message in first_failure(write_notebook(tmp_path / folder / "page.ipynb", sources))
+
+
+def test_a_page_goes_on_from_its_example_which_runs_once(tmp_path, first_failure):
+    example = ["## Example", "open('ran', 'x').close()\na = 1"]
+    sources = ["a = b = 0", *example, "## Checks", "assert (a, b) == (1, 0)"]
+    assert first_failure(write_notebook(tmp_path / "page.ipynb", sources)) is None
 
 
 @each_notebook
