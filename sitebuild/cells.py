@@ -1,67 +1,74 @@
-"""What `nbdev-docs` does to each cell before Quarto renders it.
+"""A code cell and its stored outputs, as Markdown. No notebook is run.
 
-These steps take the place of nbdev's own. Pages show their stored outputs, and no notebook is run.
-Code marked `#| exports` is part of the argument and stays open. Code marked `#| export` is folded
-under the names that it defines. A module's imports are left out, and those of examples are folded.
+An example's code, and code marked `#| exports`, is shown as it is. Code marked `#| export` is
+folded under the names that it defines, and a module's imports are left out.
 """
 
 import ast
+import base64
+import html
 import re
+import struct
+from collections.abc import Iterator
 
 from fastcore.nbio import NbCell
 
-from sitebuild.reference import Reference, public_objects
+from sitebuild.frames import frame_as_markdown, is_frame
 
 
-def _names(source: str) -> list[str]:
-    definitions = ast.FunctionDef, ast.ClassDef
-    return [node.name for node in ast.parse(source).body if isinstance(node, definitions)]
+def fenced(text: str, language: str) -> str:
+    """Return a block of code, whatever backticks it holds."""
+    fence = "```" + max(re.findall("`{3,}", text), default="")
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
-def _only_imports(source: str) -> bool:
-    statements = re.findall(r"^[^\s#)].*", source, flags=re.MULTILINE)
-    return all(line.startswith(("import ", "from ")) for line in statements)
+def code_as_markdown(cell: NbCell) -> str:
+    """Return a cell's code: open, folded, or empty if a reader has no use for it."""
+    code = re.sub(r"\A(#\|.*\n?)+", "", cell.source).strip()
+    if not code or cell.directives.get("echo") == "false":
+        return ""
+    if not cell.directives.keys() & {"export", "exporti"}:
+        return fenced(code, "python")
+    statements = ast.parse(code).body
+    if all(isinstance(node, ast.Import | ast.ImportFrom | ast.If) for node in statements):
+        return ""
+    names = [node.name for node in statements if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    shown = ", ".join(f"`{name}`" for name in [n for n in names if n[0] != "_"] or names)
+    summary = f"<summary>Source{' of ' if shown else ''}{shown}</summary>"
+    return f'<details class="source">\n{summary}\n\n{fenced(code, "python")}\n\n</details>'
 
 
-def _fold(cell: NbCell, summary: str) -> None:
-    cell.source = f'#| code-fold: true\n#| code-summary: "{summary}"\n{cell.source}'
+def alt_text(cell: NbCell) -> str:
+    """Return what a cell's `#| fig-alt` says, if it has one."""
+    return re.sub(r"""^(["'])(.*)\1$""", r"\2", cell.directives.get("fig-alt") or "")
 
 
-def fold_source(cell: NbCell) -> None:
-    """Fold a cell of imports or exported code, or drop it if a reader has no use for it."""
-    if cell.cell_type != "code":
-        return
-    exported = cell.directives_.keys() & {"export", "exporti"}
-    if "default_exp" in cell.directives_ or (exported and _only_imports(cell.source)):
-        del cell["source"]
-    elif _only_imports(cell.source):
-        _fold(cell, "Imports")
-    elif exported:
-        names = _names(cell.source)
-        shown = ", ".join(f"`{name}`" for name in [n for n in names if n[0] != "_"] or names)
-        _fold(cell, f"Source of {shown}" if shown else "Source")
+def _figure(png: bytes, address: str, alt: str) -> str:
+    width, height = struct.unpack(">II", png[16:24])
+    image = f'<img src="{address}" alt="{html.escape(alt)}" width="{width}" height="{height}">'
+    return fenced(f'<a class="figure" href="{address}">{image}</a>', "{=html}")
 
 
-_CODE_SPAN = re.compile(r"(?s:```.*?```)|^#.*|\[[^\]\n]*\]\(|`([^`\n]+)`", re.MULTILINE)
+def _printed(text: str, kind: str) -> str:
+    plain = re.sub(r"\x1b\[[0-9;]*m", "", text).rstrip()
+    return fenced(f'<pre class="output {kind}">\n{html.escape(plain)}</pre>', "{=html}")
 
 
-def link_names(cell: NbCell) -> None:
-    """Link public names in backticks to their entries, except in headings, links and code."""
-    full_names = {name.rpartition(".")[2]: name for name in public_objects()}
-
-    def link(span: re.Match) -> str:
-        name = re.sub(r"^(sf|sparsefold)\.", "", span[1] or "")
-        name = full_names.get(name, name)
-        if name not in public_objects():
-            return span[0]
-        return f"[{span[0]}](/reference.ipynb#{name}){{.api}}"
-
-    if cell.cell_type == "markdown":
-        cell.source = _CODE_SPAN.sub(link, cell.source)
-
-
-def write_reference(cell: NbCell) -> None:
-    """Replace the cell that shows the reference by the reference as it is now."""
-    if cell.cell_type == "code" and cell.source.strip() == "Reference()":
-        cell.cell_type, cell.source = "markdown", Reference()._repr_markdown_()
-        del cell["outputs"], cell["execution_count"]
+def outputs_as_markdown(cell: NbCell, page: str, figures: dict[str, bytes]) -> Iterator[str]:
+    """Yield a cell's outputs, and add its figures to those of the page."""
+    for output in cell.outputs:
+        data = {kind: "".join(content) for kind, content in output.get("data", {}).items()}
+        if "image/png" in data:
+            name = f"figures/{page}-{len(figures) + 1}.png"
+            figures[name] = base64.b64decode(data["image/png"])
+            yield _figure(figures[name], f"/{name}", alt_text(cell))
+        elif "text/markdown" in data:
+            yield data["text/markdown"]
+        elif is_frame(data.get("text/html", "")):
+            yield frame_as_markdown(data["text/html"])
+        elif data:
+            yield _printed(data["text/plain"], "result")
+        elif output["output_type"] == "error":
+            yield _printed("\n".join(output["traceback"]), "error")
+        else:
+            yield _printed("".join(output["text"]), output["name"])

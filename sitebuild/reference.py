@@ -1,123 +1,139 @@
-"""Every public name's signature and docstring, as Markdown.
-
-The reference is read from the package at each build, so a new penalty, family, data set or study
-appears in it unasked.
-"""
+"""The reference, as Markdown: an index, and a page for each public name."""
 
 import inspect
 import re
 import textwrap
-from collections.abc import Callable, Iterator
-from functools import cache
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import groupby
 
-import sparsefold as sf
+from sitebuild import members
+from sitebuild.cells import fenced
+from sitebuild.docstrings import LISTS, Item, items, sections, summary
+from sitebuild.members import page_of, public_objects, section_of
+from sitebuild.pages import Page
+from sitebuild.prose import escape, link_names
 
-_SECTIONS = {
-    "models": "Models",
-    "inputs": "Reading genotypes",
-    "grouping": "Groupers",
-    "penalties": "Penalties",
-    "families": "Families",
-    "evidence": "Evidence",
-    "widgets": "Explorers",
-    "datasets": "Data sets",
-    "studies": "Studies",
-}
-
-
-@cache
-def public_objects() -> dict[str, Callable]:
-    """Map each public name, as it is written after `sf.`, to its object."""
-    objects = {name: getattr(sf, name) for name in sf.__all__ if callable(getattr(sf, name))}
-    for part in ("penalties", "families", "datasets", "studies"):
-        module = getattr(sf, part)
-        names = dir(module) if part == "studies" else module.__all__
-        objects |= {f"{part}.{name}": getattr(module, name) for name in names}
-    return objects
-
-
-def notebook_of(member: Callable) -> str | None:
-    """Return the path, within nbs, of the notebook that defines a function or class."""
-    source = Path(inspect.getfile(inspect.unwrap(member))).read_text(encoding="utf-8")
-    header = re.search(r"File to edit: \S*nbs/(\S+\.ipynb)", source)
-    return header[1] if header else None
+_LINE = 80  # a longer signature is written with a parameter to a line
+_MOST_EXAMPLES = 8
 
 
 def _prose(text: str) -> str:
-    """Escape, outside backticks, the characters that Markdown would act on."""
-    pieces = re.split(r"(`[^`]*`)", " ".join(text.split()))
-    pieces[::2] = [re.sub(r"[\\*$<>\[\]@^~_|\"]", r"\\\g<0>", piece) for piece in pieces[::2]]
+    """Escape what Markdown would act on outside backticks, and drop reST's roles."""
+    plain = re.sub(r":\w+:(?=`)", "", " ".join(text.split())).replace("``", "`")
+    pieces = re.split(r"(`[^`]*`)", plain)
+    pieces[::2] = map(escape, pieces[::2])
     return "".join(pieces)
 
 
-def _paragraphs(text: str) -> Iterator[str]:
-    for paragraph in re.split(r"\n\s*\n", text.strip("\n")):
-        if paragraph.startswith("    "):
-            yield f"```\n{textwrap.dedent(paragraph)}\n```"
+def paragraphs(text: str) -> Iterator[str]:
+    """Yield a docstring's paragraphs; one that is indented, or has prompts, is code."""
+    for paragraph in filter(None, re.split(r"\n\s*\n", text.strip("\n"))):
+        if paragraph.startswith(("    ", ">>>")):
+            yield fenced(textwrap.dedent(paragraph), "")
         else:
             yield _prose(re.sub("::$", ":", paragraph))
 
 
-def _items(text: str) -> Iterator[str]:
-    for item in re.split(r"\n(?=\S)", text.strip()):
-        head, _, description = item.partition("\n")
-        names, _, kind = head.partition(" : ")
-        kind = f" *{_prose(kind)}*" if kind else ""
-        yield f"- `{names}`{kind}  \n  {_prose(description)}".rstrip()
+def _definitions(entries: Iterable[Item], anchored: bool = False) -> Iterator[str]:
+    for names, kind, text in entries:
+        terms = [f"[{escape(n)}]{{.term{f' #{n}' if anchored else ''}}}" for n in names]
+        yield f"{', '.join(terms)} [{_prose(kind)}]{{.kind}}\n:   {_prose(text)}"
 
 
-def docstring_as_markdown(docstring: str) -> str:
-    """Convert a numpydoc docstring: a section becomes a list, and an indented block code."""
-    opening, *sections = re.split(r"^(\w[\w ]*)\n-{3,}\n", docstring, flags=re.MULTILINE)
-    blocks = list(_paragraphs(opening))
-    for title, text in zip(sections[::2], sections[1::2], strict=True):
-        is_list = title in ("Parameters", "Attributes", "Returns", "Yields", "Raises")
-        blocks += [f"**{title}**", *(["\n".join(_items(text))] if is_list else _paragraphs(text))]
-    return "\n\n".join(blocks)
+def _grouped(described: Mapping[str, Item | None]) -> Iterator[Item]:
+    """Yield an entry for each run of names that share a description."""
+    for item, names in groupby(described, described.get):
+        if item:
+            yield item._replace(names=tuple(names))
 
 
-def _call(name: str, member: Callable) -> str:
-    parameters = inspect.signature(member).parameters.values()
-    plain = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
-    return f"{name}{inspect.Signature(plain)}".replace("'", '"')
+def _signature(name: str, member: Callable) -> str:
+    given = inspect.signature(member).parameters.values()
+    plain = [p.replace(annotation=p.empty) for p in given if p.name != "self"]
+    call = f"{name}{inspect.Signature(plain)}".replace("'", '"')
+    if len(call) > _LINE:
+        arguments = textwrap.fill(call[len(name) + 1 : -1], _LINE, break_on_hyphens=False)
+        call = f"{name}(\n{textwrap.indent(arguments, '    ')}\n)"
+    return fenced(call, "python")
 
 
-def _methods(kind: type) -> Iterator[str]:
-    for name, member in inspect.getmembers(kind, inspect.isfunction):
-        ours = member.__module__.startswith("sparsefold")
-        if ours and name[0] != "_" and not name.endswith("_request") and inspect.getdoc(member):
-            text = docstring_as_markdown(inspect.getdoc(member) or "")
-            yield f"- `{_call(name, member)}`  \n{textwrap.indent(text, '  ')}"
+def _other_sections(docstring: str, heading: str, but: tuple[str, ...]) -> Iterator[str]:
+    for title, text in sections(docstring).items():
+        if title not in ("", *but):
+            yield heading.format(title)
+            yield from _definitions(items(text)) if title in LISTS else paragraphs(text)
 
 
-def describe(name: str) -> str:
-    """Return the signature and the docstring of a public name."""
-    member = public_objects()[name]
-    call = _call(f"sf.{name}", member)
-    return f"```python\n{call}\n```\n\n{docstring_as_markdown(inspect.getdoc(member) or '')}"
+def _method(kind: type, name: str, method: Callable) -> Iterator[str]:
+    docstring = members.method_docstring(kind, name)
+    yield f"### {escape(name)} {{#{name} .method}}"
+    yield _signature(name, method)
+    yield from paragraphs(sections(docstring)[""])
+    yield from _other_sections(docstring, "[{}]{{.label}}", but=())
 
 
-def _entry(name: str, member: Callable) -> Iterator[str]:
-    yield f"### {name.rpartition('.')[2]} {{#{name}}}"
-    yield describe(name)
-    # The methods of a public base class, such as Penalty, are listed there.
-    if inspect.isclass(member) and not set(member.__mro__[1:]) & set(public_objects().values()):
-        if methods := list(_methods(member)):
-            yield from ("**Methods**", *methods)
-    if notebook := notebook_of(member):
-        yield f"[Explanation and source]({notebook})"
+def _class_members(kind: type) -> Iterator[str]:
+    if attributes := members.attributes(kind):
+        yield "## Attributes"
+        yield from _definitions(_grouped(attributes), anchored=True)
+    methods = members.methods(kind)
+    ours = {name: method for name, method in methods.items() if members.is_ours(method)}
+    if ours:
+        yield "## Methods"
+    for name, method in ours.items():
+        yield from _method(kind, name, method)
+    if inherited := [name for name in methods if name not in ours]:
+        yield "## Methods from scikit-learn"
+        for name in inherited:
+            arguments = ", ".join(members.parameters(methods[name]))
+            text = summary(members.method_docstring(kind, name))
+            yield from _definitions([Item((name,), f"({arguments})", text)], anchored=True)
+    if constants := members.constants(kind):
+        yield "## Fixed by the class"
+        yield ", ".join(f"`{name} = {value!r}`" for name, value in constants.items())
 
 
-class Reference:
-    """The whole reference, which displays as Markdown."""
+def _links(name: str, written: list[Page]) -> Iterator[str]:
+    """Yield links to the page that defines a name, and to pages whose examples use it."""
+    source = page_of(public_objects()[name])
+    used = re.compile(rf"\bsf\.{re.escape(name)}\(")
+    teaches = [page for page in written if page.path == source]
+    examples = [page for page in written if page not in teaches and used.search(page.body)]
+    examples.sort(key=lambda page: (-len(used.findall(page.body)), page.path))
+    for label, pages in ("Explained in", teaches), ("Used in", examples[:_MOST_EXAMPLES]):
+        if pages:
+            links = " · ".join(f"[{page.title}](/{page.path}.html)" for page in pages)
+            yield f"[{label}]{{.label}} {links}"
 
-    def _repr_markdown_(self) -> str:
-        sections: dict[str, list[str]] = {title: [f"## {title}"] for title in _SECTIONS.values()}
-        for name, member in public_objects().items():
-            part = name.partition(".")[0] if "." in name else member.__module__.split(".")[1]
-            sections[_SECTIONS[part]] += _entry(name, member)
-        return "\n\n".join(block for blocks in sections.values() for block in blocks)
 
-    def __repr__(self) -> str:
-        return f"<reference to {len(public_objects())} names>"
+def _body(name: str, member: Callable, written: list[Page]) -> Iterator[str]:
+    docstring = inspect.getdoc(member) or ""
+    yield _signature(f"sf.{name}", member)
+    yield from list(paragraphs(sections(docstring)[""]))[1:]
+    yield from _links(name, written)
+    if described := list(_grouped(members.parameters(member))):
+        yield "## Parameters"
+        yield from _definitions(described, anchored=True)
+    yield from _other_sections(docstring, "## {}", but=("Parameters", "Attributes"))
+    if isinstance(member, type):
+        yield from _class_members(member)
+
+
+def _index() -> Iterator[str]:
+    for section, names in groupby(public_objects(), section_of):
+        yield f"## {section}"
+        for name in names:
+            text = _prose(summary(inspect.getdoc(public_objects()[name])))
+            yield f"[[{escape(name)}](/reference/{name}.html)]{{.term #{name}}}\n:   {text}"
+
+
+def reference_pages(written: list[Page]) -> list[Page]:
+    """Return a page for each public name, and add their index to the reference's notebook."""
+    (index,) = (page for page in written if page.path == "reference")
+    index.body += "\n\n::: index\n" + "\n\n".join(_index()) + "\n:::"
+    pages = []
+    for name, member in public_objects().items():
+        body = link_names("\n\n".join(_body(name, member, written)), but=name)
+        opening = _prose(summary(inspect.getdoc(member)))
+        pages.append(Page(f"reference/{name}", name, opening, body))
+    return pages
