@@ -32,21 +32,20 @@ def _report_fit(model: SparseRegressor, grouper: HierarchicalGroups) -> None:
 
 
 def _report_sets(found: CredibleSets) -> None:
-    print("Which fingerprints matter? Each set below probably holds one, and at most")
-    print(
-        f"{found.fdr:.0%} of the sets are expected to be false. The lead is its likeliest member.\n"
-    )
+    print("Which fingerprints matter? Each row is a set that probably holds one, under the")
+    print(f"name of its likeliest member. At most {found.fdr:.0%} are expected to be false.\n")
     _show(found.summary()[["probability", "size", "effect", "lower", "upper"]])
+    print("An effect is the change in log10 permeability when the bit is on: 0.3 doubles it.\n")
 
 
 def _save_figure(model: SparseRegressor, grouper: HierarchicalGroups, path: Path) -> None:
     # A bare Figure needs no display, and leaves pyplot's state alone.
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(14, 4.2), layout="constrained")
-    axes = figure.subplots(1, 3)
-    grouper.plot(ax=axes[0])
-    model.plot(ax=axes[1:])
+    figure = Figure(figsize=(11, 6), layout="constrained")
+    left, right = figure.subfigures(1, 2)
+    grouper.plot(ax=left.subplots())
+    model.plot(ax=right.subplots(2))
     figure.savefig(path, dpi=100)
 
 
