@@ -54,7 +54,7 @@ def load_meats(*, target: str = "fat") -> tuple[pd.DataFrame, pd.Series]:
 
     Parameters
     ----------
-    target : {"fat", "water", "protein"}
+    target : {"fat", "water", "protein"}, default "fat"
         The response.
     """
     contents = ["fat", "water", "protein"]
@@ -77,6 +77,7 @@ def load_birthwt() -> tuple[pd.DataFrame, pd.Series]:
 def load_wage() -> tuple[pd.DataFrame, pd.Series]:
     """Load 8 characteristics of 3000 workers, among them `age`, and the log of their wage.
 
+    That is the natural log of thousands of dollars a year.
     The wage itself and the constant `region` are dropped.
     Source: the March 2011 Supplement to the Current Population Survey, assembled by Steve Miller;
     from the R package ISLR.
@@ -109,7 +110,7 @@ def load_nmes(*, target: str = "visits") -> tuple[pd.DataFrame, pd.Series | pd.D
 
     Parameters
     ----------
-    target : {"visits", "care"}
+    target : {"visits", "care"}, default "visits"
         The number of visits to a doctor's office, which is overdispersed; or three 0/1 columns that
         say whether there was any `hospital` stay, `emergency` visit and `outpatient` visit.
     """
@@ -131,7 +132,7 @@ def load_coal_miners(*, return_counts: bool = False) -> tuple:
 
     Parameters
     ----------
-    return_counts : bool
+    return_counts : bool, default False
         Return `(X, y, counts)` for the 36 cells of the table, not `(X, y)` with a row a miner.
         Pass the counts as `sample_weight`.
     """
@@ -224,7 +225,7 @@ def load_leukemia(
     ----------
     path : str or path
         The file ALL.rda. The default is where Debian's `r-bioc-all` installs it.
-    target : {"bcr_abl", "t_cell"}
+    target : {"bcr_abl", "t_cell"}, default "bcr_abl"
         Among 76 B-cell patients, the BCR/ABL fusion (1) against no detected abnormality (0); or,
         among all 123, T-cell (1) against B-cell (0) disease.
     """

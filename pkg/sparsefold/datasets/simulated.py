@@ -77,7 +77,7 @@ def make_binary_covariates(
         The chance that a bit is copied wrongly.
     noise : float
         The standard deviation of the normal errors.
-    random_state : int or Generator
+    random_state : int or Generator, default 0
         The seed.
 
     Returns
@@ -112,7 +112,21 @@ def make_visa(
 ) -> Simulated:
     """Simulate coefficients 2.0, 1.8, ..., 0.2, 0, ... on equally correlated normal columns.
 
-    `noise` is the errors' standard deviation. `truth` holds `coef`, `covariance` and `noise`.
+    Parameters
+    ----------
+    n_samples, n_features : int
+        The numbers of rows and columns, of which there are at least 10.
+    correlation : float in [0, 1), default 0
+        That of every pair of columns.
+    noise : float, default 3
+        The standard deviation of the normal errors.
+    random_state : int or Generator, default 0
+        The seed.
+
+    Returns
+    -------
+    X, y, truth
+        `truth` holds `coef`, `covariance` and `noise`.
     """
     check_number("correlation", correlation, 0, 1)
     covariance = _equicorrelated(_count("n_features", n_features, 10), correlation)
@@ -122,8 +136,19 @@ def make_visa(
 def make_visa_groups(*, n_samples: int = 50, random_state: RandomSeed = 0) -> Simulated:
     """Simulate three related blocks of five columns, with coefficients 5, 3 and 1, and 25 others.
 
-    Correlations are 0.98 within a block and 0.82 between blocks. `truth` holds `coef`,
-    `covariance`, `noise` and `groups`.
+    Correlations are 0.98 within a block and 0.82 between blocks.
+
+    Parameters
+    ----------
+    n_samples : int, default 50
+        The number of rows.
+    random_state : int or Generator, default 0
+        The seed.
+
+    Returns
+    -------
+    X, y, truth
+        `truth` holds `coef`, `covariance`, `noise` and `groups`.
     """
     blocks = 5 + np.kron(np.eye(3), np.ones((5, 5))) + 0.1 * np.eye(15)
     covariance, coef = block_diag(blocks, 5 * np.eye(25)), np.repeat([5, 3, 1], 5)
@@ -143,9 +168,22 @@ def _blocks(n_blocks: int) -> Floats:
 def make_fusion(
     design: str = "A", *, n_samples: int | None = None, random_state: RandomSeed = 0
 ) -> Simulated:
-    """Simulate design "A" to "E" of the fusion study, by default with its own number of rows.
+    """Simulate a linear model on correlated normal columns, as in the fusion study.
 
-    `truth` holds `coef`, `covariance`, `noise` and `groups`; outside a block a column stands alone.
+    Parameters
+    ----------
+    design : {"A", "B", "C", "D", "E"}, default "A"
+        Blocks of five near-copies whose coefficients are equal (A), graded (B) or all on one
+        member (C); or no blocks, with correlations that decay (D) or are equal (E).
+    n_samples : int, optional
+        The number of rows: by default 20 in D, 100 in E and otherwise 50.
+    random_state : int or Generator, default 0
+        The seed.
+
+    Returns
+    -------
+    X, y, truth
+        `truth` holds `coef`, `covariance`, `noise` and `groups`: the blocks, and lone columns.
     """
     graded = np.kron([1, -0.67, 0.5], [3.6, 3.3, 3, 2.7, 2.4])
     designs: dict[str, tuple[int, int, Floats, ArrayLike, float]] = {
@@ -211,7 +249,7 @@ def make_varying_coefficients(
     dispersion : float
         The variance of normal errors, or the ratio of the counts' variance to their mean. Above 1
         the counts are negative binomial.
-    random_state : int or Generator
+    random_state : int or Generator, default 0
         The seed.
 
     Returns
@@ -245,8 +283,20 @@ def make_multivariate_bernoulli(
 ) -> Simulated:
     """Simulate two or three associated 0/1 outcomes on normal predictors with standard deviation 4.
 
-    `truth` holds `terms` (every set of outcomes, as a tuple of positions, by size and then in
-    order), `coef` with a row a term, and `intercept`.
+    Parameters
+    ----------
+    n_samples, n_features : int
+        The numbers of rows and of predictors.
+    n_outcomes : {2, 3}, default 2
+        The number of columns of `y`.
+    random_state : int or Generator, default 0
+        The seed.
+
+    Returns
+    -------
+    X, y, truth
+        `truth` holds `terms` (every set of outcomes, as a tuple of positions, by size and then in
+        order), `coef` with a row a term, and `intercept`.
     """
     k = check_number("n_outcomes", n_outcomes, 2, 3, ends="[]", integer=True)
     terms = [term for size in range(1, k + 1) for term in combinations(range(k), size)]

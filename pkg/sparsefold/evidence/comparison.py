@@ -217,7 +217,7 @@ def compare(
         Regressors, classifiers or survival models, by name; also pipelines and searches.
     X, y
         The data, in any form that the estimators accept.
-    cv : int, splitter or list of splits
+    cv : int, splitter or list of splits, default 10
         The outer folds. A count shuffles, and stratifies classes.
     cv_groups : array of shape (n,), optional
         Labels of rows that must share a fold, also in each model or splitter that takes them.
@@ -230,7 +230,7 @@ def compare(
         What the weights are, as in `fit_path`. Counts are divided among the folds.
     n_jobs : int, optional
         The number of worker processes.
-    random_state : int
+    random_state : int, default 0
         The seed of the outer folds.
 
     Returns

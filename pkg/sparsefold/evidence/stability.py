@@ -163,6 +163,9 @@ def _pools(groups: object, grouping: Grouping) -> Ints | None:
     return np.arange(len(grouping.codes)) if groups is None else grouping.codes
 
 # %% ../../../nbs/evidence/stability.ipynb #fb1c93f7
+_PANEL_HEIGHT = 3.6  # inches, for the names of twenty bars
+
+
 class _StableList(SelectorMixin, MetaEstimatorMixin, Estimator):
     """What `StabilitySelection` keeps of a fit, and what it reports."""
 
@@ -212,7 +215,13 @@ class _StableList(SelectorMixin, MetaEstimatorMixin, Estimator):
         return self.frequencies_ >= self._threshold
 
     def transform(self, X: TableLike) -> TableLike:
-        """Keep the stable columns of `X`. A data frame stays one, and is matched by name."""
+        """Return the stable columns of `X`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, p)
+            A data frame stays one, and its columns are matched by name.
+        """
         kept = self.get_support(indices=True)
         if not is_frame(X) or self._layout.columns is None:
             return super().transform(X)
@@ -220,6 +229,11 @@ class _StableList(SelectorMixin, MetaEstimatorMixin, Estimator):
 
     def summary(self, *, min_frequency: float | None = None) -> pd.DataFrame:
         """List the stable predictors, or those down to `min_frequency`, the steadiest first.
+
+        Parameters
+        ----------
+        min_frequency : float, optional
+            The least frequency to list; by default `threshold`.
 
         Returns
         -------
@@ -234,7 +248,14 @@ class _StableList(SelectorMixin, MetaEstimatorMixin, Estimator):
     def plot(self, ax: "Panels | None" = None) -> Panels:
         """Draw the highest frequencies against the threshold; also the groups', if there are any.
 
-        `ax` may be one axes or, with groups, a pair. Returns the axes.
+        Parameters
+        ----------
+        ax : Axes, or with groups a pair of them, optional
+            Where to draw.
+
+        Returns
+        -------
+        Axes or ndarray of Axes
         """
         table = self.summary(min_frequency=1e-9)
         others = table["members"].map(len) - 1
@@ -244,7 +265,7 @@ class _StableList(SelectorMixin, MetaEstimatorMixin, Estimator):
         if getattr(innermost(self.estimator), "groups", None) is not None and not is_pooled:
             seen = self.group_frequencies_[self.group_frequencies_ > 0]
             bars["group"] = seen.sort_values(ascending=False, kind="stable")
-        panels = get_axes(ax, panels=len(bars))
+        panels = get_axes(ax, panels=len(bars), height=_PANEL_HEIGHT)
         for panel, (title, values) in zip(np.ravel(panels), bars.items(), strict=True):
             draw_bars(values, "share of half-samples", ax=panel)
             panel.axvline(self._threshold, color="black", linestyle="--", linewidth=0.8)
@@ -304,6 +325,14 @@ class StabilitySelection(_StableList):
         By group, the share that selected any of its columns.
     n_candidates_, max_selected_ : int
         The number of candidates, and the most that a half-sample may select.
+    coef_names_ : ndarray of str
+        The names of the encoded columns, among which the model selects.
+    weight_type_ : {"counts", "sampling"}
+        How the weights were read.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X is a data frame whose columns are named by text.
     """
 
     def __init__(
@@ -337,7 +366,15 @@ class StabilitySelection(_StableList):
         offset: ByRow = None,
         cv_groups: ByRow = None,
     ) -> Self:
-        """Count the selections. The arguments are those of the estimator's `fit`."""
+        """Count how often each candidate is selected, and return the fitted selector.
+
+        Parameters
+        ----------
+        X, y, sample_weight, offset
+            As in the estimator's `fit`.
+        cv_groups : array of shape (n,), optional
+            Labels of rows that depend on each other, which stay in one half.
+        """
         check_number("expected_false", self.expected_false, ends="()")
         self._threshold = check_number("threshold", self.threshold, 0.5, 1, ends="(]")
         by_row = {"sample_weight": sample_weight, "offset": offset, "cv_groups": cv_groups}

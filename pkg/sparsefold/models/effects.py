@@ -189,6 +189,10 @@ def plot_effects(effects: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
         The result of a model's `effects`, or some of its rows. An unbounded interval is dotted.
     ax : Axes, optional
         Where to draw.
+
+    Returns
+    -------
+    Axes
     """
     from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, NullLocator
 

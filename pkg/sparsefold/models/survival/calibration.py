@@ -111,7 +111,19 @@ def survival_calibration(
 
 
 def plot_calibration(table: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
-    """Draw a table from `survival_calibration`. Well calibrated groups lie on the diagonal."""
+    """Draw a table from `survival_calibration`. Well calibrated groups lie on the diagonal.
+
+    Parameters
+    ----------
+    table : DataFrame
+        The result of `survival_calibration`.
+    ax : Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    Axes
+    """
     ax = get_axes(ax)
     ax.plot([0, 1], [0, 1], color="black", linestyle="--", linewidth=0.8)
     reach = [table["observed"] - table["lower"], table["upper"] - table["observed"]]

@@ -80,7 +80,20 @@ class _SurvivalModel(SparseGLM):
     strata_column: Hashable
 
     def predict(self, X: TableLike, offset: ByRow = None) -> Floats:
-        """Return the log hazard, relative to a row at the training means of the columns."""
+        """Return the log hazard, relative to a row at the training means of the columns.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, p)
+            The predictors. A frame needs only the columns that the model uses.
+        offset : array of shape (n,), optional
+            Needed if the fit had one.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Higher values go with earlier events.
+        """
         return self._linear_predictor(X, offset)
 
     def predict_survival(self, X: TableLike, times: ArrayLike, offset: ByRow = None) -> Floats:
@@ -109,6 +122,11 @@ class _SurvivalModel(SparseGLM):
         """Return the concordance: how often the higher predicted hazard has the earlier event.
 
         Rows are compared within strata. Guessing gives one half.
+
+        Parameters
+        ----------
+        X, y, sample_weight, offset
+            The rows to judge, in the form that `fit` takes.
         """
         check_aligned(X, y=y, sample_weight=sample_weight)
         eta = self.predict(X, offset)
@@ -120,7 +138,17 @@ class _SurvivalModel(SparseGLM):
         return concordance(decode_times(encoded), eta, sample_weight)
 
     def plot_survival(self, X: TableLike, offset: ByRow = None, ax: "Axes | None" = None) -> "Axes":
-        """Draw each row's curve to the end of follow-up. A frame's index names up to ten."""
+        """Draw each row's survival curve to the end of follow-up, and return the axes.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, p)
+            The rows to draw. Up to ten get a legend, from a frame's index.
+        offset : array of shape (n,), optional
+            Needed if the fit had one.
+        ax : Axes, optional
+            Where to draw.
+        """
         eta, baseline = self.predict(X, offset), self._baseline()
         strata, ax = self._strata(X, len(eta)), get_axes(ax)
         curves = []
@@ -180,7 +208,8 @@ class SparseCox(_SurvivalModel):
 
     The other parameters and the attributes are those of `SparseRegressor`, without `family` and
     `fit_intercept`. Coefficients are log hazard ratios. `intercept_` is not fitted: it makes
-    `predict` 0 at the training means of the columns.
+    `predict` 0 at the training means of the columns. `summary()` adds each `hazard_ratio`, which a
+    curved effect lacks.
 
     Parameters
     ----------
