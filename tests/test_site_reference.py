@@ -66,7 +66,7 @@ def test_every_parameter_and_member_of_a_fitted_object_is_described(name):
     wanted = {member for member in dir(example) if member[0] != "_"}
     if hasattr(example, "get_params"):
         wanted |= set(inspect.signature(public_objects()[name]).parameters)
-    assert sorted(wanted - described(name)) == []
+    assert not (missing := sorted(wanted - described(name))), f"{name} lacks {missing}"
 
 
 @pytest.mark.parametrize("name", [name for name in public_objects() if name not in CLASSES])
@@ -75,4 +75,5 @@ def test_every_parameter_of_a_function_is_described(name):
     page = pages()[name]
     named = re.findall(r"`(\w+)", page.summary + page.body.split("```")[2].partition("\n## ")[0])
     wanted = set(inspect.signature(public_objects()[name]).parameters)
-    assert sorted(wanted - described(name) - set(named)) == []
+    missing = sorted(wanted - described(name) - set(named))
+    assert not missing, f"{name} lacks {missing}"
