@@ -5,7 +5,7 @@ import re
 import subprocess
 
 from sitebuild import ROOT
-from sitebuild.mathml import mend_spacing
+from sitebuild.mathml import mend_formulas
 
 _LINE_OF_CODE = re.compile(r'<span id="cb[\d-]+"><a [^>]*></a>(?=(?:<span class="\w+">)?( *))')
 
@@ -19,4 +19,4 @@ def convert(documents: list[str]) -> list[str]:
     """Return the HTML of each Markdown document."""
     command = ["quarto", "pandoc", "lua", str(ROOT / "sitebuild/convert.lua")]
     output = subprocess.check_output(command, input=json.dumps(documents), encoding="utf-8")
-    return [mend_spacing(_LINE_OF_CODE.sub(_note_indent, html)) for html in json.loads(output)]
+    return [mend_formulas(_LINE_OF_CODE.sub(_note_indent, html)) for html in json.loads(output)]

@@ -74,7 +74,13 @@ SEARCH = """async query => {
 }"""
 
 
-class QuietHandler(SimpleHTTPRequestHandler):
+class OfflineHandler(SimpleHTTPRequestHandler):
+    def end_headers(self):
+        # The browser then refuses any request that would leave the site, and logs an error.
+        self.send_header("Content-Security-Policy", "default-src 'self' 'unsafe-inline' data:")
+        self.send_header("Cache-Control", "max-age=3600")
+        super().end_headers()
+
     def log_message(self, *arguments):
         pass
 
@@ -82,7 +88,7 @@ class QuietHandler(SimpleHTTPRequestHandler):
 @pytest.fixture(scope="module")
 def origin():
     assert (SITE / "index.html").exists(), "Build the site first, with nbdev-docs."
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(QuietHandler, directory=ROOT)) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(OfflineHandler, directory=ROOT)) as server:
         Thread(target=server.serve_forever, daemon=True).start()
         # Like a published site, this one is served from below the root.
         yield f"http://127.0.0.1:{server.server_port}/{SITE.name}/"
@@ -91,20 +97,16 @@ def origin():
 
 @pytest.fixture(scope="module")
 def tab(browser, origin):
-    """A tab, what goes wrong in it, and what it loads. No request leaves the site."""
+    """A tab, what goes wrong in it, and what it loads."""
     page, faults, loaded = browser.new_page(viewport=PHONE), [], []
     page.set_default_timeout(120_000)  # a busy machine is not a fault of the page
-
-    def refuse(route):
-        faults.append(f"outside request: {route.request.url}")
-        route.abort()
 
     def note(response):
         loaded.append(int(response.headers.get("content-length", 0)))
         if response.status >= 400:
             faults.append(f"{response.status}: {response.url}")
 
-    page.route(re.compile(f"^(?!{re.escape(origin)})"), refuse)
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
     page.on("response", note)
     page.on("pageerror", lambda error: faults.append(f"script error: {error}"))
     return page, faults, loaded
@@ -153,13 +155,16 @@ def test_page(name, tab, origin):
 
 
 def test_a_spoilt_page_is_noticed(tab, origin):
-    page, *_ = tab
-    page.goto(origin)
+    page, faults, _ = tab
+    page.goto(origin + "reference.html")
     spoilt = r"""<a href="reference.html#nothing">a</a> <img src="data:,"> \alpha
         <pre class="output">Traceback (most recent call last) VBox(children=())</pre>
         <pre style="width: 900px">wide</pre>"""
     page.evaluate("html => document.querySelector('main').innerHTML = html", spoilt)
     assert len(find_faults(page, origin)) == 8
+    elsewhere = origin.replace("127.0.0.1", "localhost")  # the same server, as another origin
+    assert page.evaluate("address => fetch(address).catch(() => 'refused')", elsewhere) == "refused"
+    assert any("Content Security Policy" in fault for fault in faults)
 
 
 def test_breaking_an_equation_keeps_its_symbols_in_order(tab, origin):
