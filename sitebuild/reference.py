@@ -15,6 +15,17 @@ from sitebuild.prose import escape, link_names
 
 _LINE = 80  # a longer signature is written with a parameter to a line
 _MOST_EXAMPLES = 8
+# A name is explained on the page that defines it, unless its method has a page of its own.
+METHOD_PAGES = {
+    "VisaRegressor": "models/visa/visa_net",
+    "visa_path": "models/visa/visa_net",
+    "FusionGroupRegressor": "models/subset/fusion",
+    "BestSubsetRegressor": "models/subset/best_subset",
+    "VaryingCoefficientRegressor": "models/varying/varying_coefficients",
+    "VaryingCoefficientClassifier": "models/varying/varying_coefficients",
+    "MultivariateBernoulliClassifier": "models/bernoulli/bernoulli_lasso",
+    "CredibleSets": "evidence/credible/credible_sets",
+}
 
 
 def _prose(text: str) -> str:
@@ -94,16 +105,19 @@ def _class_members(kind: type) -> Iterator[str]:
 
 
 def _links(name: str, written: list[Page]) -> Iterator[str]:
-    """Yield links to the page that defines a name, and to pages whose examples use it."""
+    """Yield links to the pages that explain and define a name, and to those that use it most."""
     source = page_of(public_objects()[name])
-    used = re.compile(rf"\bsf\.{re.escape(name)}\(")
-    teaches = [page for page in written if page.path == source]
-    examples = [page for page in written if page not in teaches and used.search(page.body)]
-    examples.sort(key=lambda page: (-len(used.findall(page.body)), page.path))
-    for label, pages in ("Explained in", teaches), ("Used in", examples[:_MOST_EXAMPLES]):
-        if pages:
-            links = " · ".join(f"[{page.title}](/{page.path}.html)" for page in pages)
-            yield f"[{label}]{{.label}} {links}"
+    explanation = METHOD_PAGES.get(name, source)
+    uses = {page.path: page.body.count(f"sf.{name}(") for page in written}
+    examples = [path for path in uses if uses[path] and path not in (source, explanation)]
+    titles = {page.path: page.title for page in written}
+    for label, paths in {
+        "Explained in": [explanation],
+        "Source in": [source] if source != explanation else [],
+        "Used in": sorted(examples, key=lambda path: -uses[path])[:_MOST_EXAMPLES],
+    }.items():
+        if links := [f"[{titles[path]}](/{path}.html)" for path in paths if path in titles]:
+            yield f"[{label}]{{.label}} {' · '.join(links)}"
 
 
 def _body(name: str, member: Callable, written: list[Page]) -> Iterator[str]:

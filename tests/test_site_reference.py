@@ -10,8 +10,8 @@ import pytest
 from sklearn.base import is_classifier
 
 import sparsefold as sf
-from sitebuild.members import page_of, public_objects
-from sitebuild.pages import Page, notebooks
+from sitebuild.members import public_objects
+from sitebuild.pages import written_pages
 from sitebuild.reference import reference_pages
 
 CLASSES = [name for name, member in public_objects().items() if inspect.isclass(member)]
@@ -42,7 +42,7 @@ def fitted(name):
 
 @cache
 def pages():
-    return {page.title: page for page in reference_pages([Page("reference", "", "", "")])}
+    return {page.title: page for page in reference_pages(written_pages())}
 
 
 def described(name):
@@ -57,7 +57,7 @@ def described(name):
 @pytest.mark.parametrize("name", public_objects())
 def test_a_name_has_a_summary_and_a_page_that_explains_it(name):
     assert pages()[name].summary
-    assert page_of(public_objects()[name]) in notebooks() or name == "studies.study_names"
+    assert "[Explained in]" in pages()[name].body or name == "studies.study_names"
 
 
 @pytest.mark.parametrize("name", CLASSES)

@@ -7,6 +7,7 @@ from fastcore.nbio import mk_cell
 
 from sitebuild.cells import alt_text, code_as_markdown, outputs_as_markdown
 from sitebuild.frames import frame_as_markdown
+from sitebuild.mathml import mend_formulas
 from sitebuild.navigation import relative_links
 from sitebuild.prose import cited_equations, link_equations, link_names
 from sitebuild.reference import paragraphs
@@ -107,3 +108,10 @@ def test_addresses_become_relative_in_tags_alone():
 
 def test_a_docstring_is_escaped_outside_code():
     assert list(paragraphs("Is a*b `c*d`::\n\n    e*f")) == ["Is a\\*b `c*d`:", "```\ne*f\n```"]
+
+
+def test_a_sign_after_a_closing_bar_is_spaced_and_a_function_stands_apart():
+    bar = '<mo stretchy="false" form="prefix">|</mo>'
+    tail = '<mi>+</mi><mi>y</mi><mi mathvariant="normal">max</mi>'
+    mended = mend_formulas(f"<math><mrow>{bar}<mi>−</mi><mi>x</mi>{bar}{tail}</mrow></math>")
+    assert "<mi>−</mi>" in mended and "<mo>+</mo><mi>y</mi><mspace" in mended

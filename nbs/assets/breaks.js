@@ -2,7 +2,7 @@
 const breakFormula = (() => {
   const INDENT = 16; // pixels, for a line that continues a statement
   // What a break costs, by where it falls. The cheapest set of breaks is taken.
-  const COST = { statement: 1, relation: 3, comma: 5, sum: 4, words: 6, product: 14, bracket: 3 };
+  const COST = { statement: 1, relation: 3, comma: 5, sum: 4, words: 6, product: 14, bracket: 4 };
   const OVERFLOW = 1; // for each pixel
   const RAGGED = 4; // for a line that is nearly empty
   const STRAY = 6; // for a statement that starts on another's second line
