@@ -350,3 +350,7 @@ def test_an_exposure_in_place_of_its_log_is_refused(name):
     X, y, _ = make_problem(name)
     with pytest.raises(ValueError, match="log of the exposure"):
         sf.SparseRegressor(family=name).fit(X, y, offset=np.linspace(1, 365, 80))
+
+
+def test_a_family_whose_theta_is_not_yet_estimated_lists_its_members():
+    assert "theta" in dir(sf.families.NegativeBinomial())

@@ -11,6 +11,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
+from sklearn.exceptions import NotFittedError
 
 from .base import logistic, softplus
 from .poisson import Poisson
@@ -37,7 +38,7 @@ class NegativeBinomial(Poisson):
     def size(self) -> float:
         """The value of theta, which must have been given or estimated."""
         if isinstance(self.theta, str):
-            raise ValueError("theta has not been estimated yet. Give NegativeBinomial a number.")
+            raise NotFittedError("theta has not been estimated. Give NegativeBinomial a number.")
         return float(self.theta)
 
     def encode(self, y: ArrayLike) -> tuple[Floats, None]:
