@@ -71,7 +71,7 @@ Using sparsefold:
       - grouping/bayesian
       - grouping/correlation
       - grouping/adjacent
-  - Explorers, data and the command line:
+  - Explorers, data and tools:
       - widgets/explorer
       - widgets/penalty_explorer
       - datasets/real

@@ -50,8 +50,12 @@ def public_objects() -> dict[str, Callable]:
         module = getattr(sf, part)
         names = dir(module) if part == "studies" else sorted(module.__all__)
         objects |= {f"{part}.{name}": getattr(module, name) for name in names}
-    order = list(_SECTIONS.values())
-    return dict(sorted(objects.items(), key=lambda pair: order.index(_section(*pair))))
+
+    def place(name: str) -> tuple[int, bool]:
+        section = _section(name, objects[name])
+        return list(_SECTIONS.values()).index(section), not inspect.isclass(objects[name])
+
+    return {name: objects[name] for name in sorted(objects, key=place)}
 
 
 def section_of(name: str) -> str:
@@ -71,29 +75,33 @@ def is_ours(member: object) -> bool:
     return getattr(member, "__module__", "").startswith("sparsefold")
 
 
-def _described(member: Callable, section: str) -> dict[str, Item]:
+def _described(member: Callable, section: str, own: str = "") -> dict[str, Item]:
     """Map names to their entries in a section, following base classes and references."""
     bases = filter(is_ours, getattr(member, "__mro__", ()))
     found: dict[str, Item] = {}
-    for docstring in (inspect.getdoc(member), *(base.__doc__ for base in bases)):
+    for docstring in (own or inspect.getdoc(member), *(base.__doc__ for base in bases)):
         parts = sections(docstring)
         for item in items(parts.get(section, "")):
-            referred = _referred(r"^As in `(\w+)`\.$", item.text, section)
+            referred = _referred(r"^As in `([\w.]+)`\.$", item.text, section)
             for name in item.names:
                 found.setdefault(name, referred.get(name, item))
-        for name, item in _referred(r"those\s+of\s+`(\w+)`", parts[""], section).items():
+        for name, item in _referred(r"those\s+of\s+`([\w.]+)`", parts[""], section).items():
             found.setdefault(name, item)
     return found
 
 
 def _referred(pattern: str, text: str, section: str) -> dict[str, Item]:
-    names = [name for name in re.findall(pattern, text) if name in public_objects()]
-    return _described(public_objects()[names[0]], section) if names else {}
+    for reference in re.findall(pattern, text):
+        name, _, method = reference.partition(".")
+        if member := public_objects().get(name):
+            return _described(getattr(member, method) if method else member, section)
+    return {}
 
 
-def parameters(member: Callable) -> dict[str, Item | None]:
+def parameters(member: Callable, docstring: str = "") -> dict[str, Item | None]:
     """Map each parameter, in the signature's order, to its description if it has one."""
-    described = {name.lstrip("*"): item for name, item in _described(member, "Parameters").items()}
+    entries = _described(member, "Parameters", docstring)
+    described = {name.lstrip("*"): item for name, item in entries.items()}
     names = [name for name in inspect.signature(member).parameters if name != "self"]
     return {name: described.get(name) for name in names}
 

@@ -13,7 +13,6 @@ from sitebuild.members import page_of, public_objects, section_of
 from sitebuild.pages import Page
 from sitebuild.prose import escape, link_names
 
-_LINE = 80  # a longer signature is written with a parameter to a line
 _MOST_EXAMPLES = 8
 # A name is explained on the page that defines it, unless its method has a page of its own.
 METHOD_PAGES = {
@@ -61,11 +60,7 @@ def _grouped(described: Mapping[str, Item | None]) -> Iterator[Item]:
 def _signature(name: str, member: Callable) -> str:
     given = inspect.signature(member).parameters.values()
     plain = [p.replace(annotation=p.empty) for p in given if p.name != "self"]
-    call = f"{name}{inspect.Signature(plain)}".replace("'", '"')
-    if len(call) > _LINE:
-        arguments = textwrap.fill(call[len(name) + 1 : -1], _LINE, break_on_hyphens=False)
-        call = f"{name}(\n{textwrap.indent(arguments, '    ')}\n)"
-    return fenced(call, "python")
+    return fenced(f"{name}{inspect.Signature(plain)}".replace("'", '"'), "python")
 
 
 def _other_sections(docstring: str, heading: str, but: tuple[str, ...]) -> Iterator[str]:
@@ -80,7 +75,10 @@ def _method(kind: type, name: str, method: Callable) -> Iterator[str]:
     yield f"### {escape(name)} {{#{name} .method}}"
     yield _signature(name, method)
     yield from paragraphs(sections(docstring)[""])
-    yield from _other_sections(docstring, "[{}]{{.label}}", but=())
+    if described := list(_grouped(members.parameters(method, docstring))):
+        yield "[Parameters]{.label}"
+        yield from _definitions(described)
+    yield from _other_sections(docstring, "[{}]{{.label}}", but=("Parameters",))
 
 
 def _class_members(kind: type) -> Iterator[str]:
@@ -151,3 +149,16 @@ def reference_pages(written: list[Page]) -> list[Page]:
         opening = _prose(summary(inspect.getdoc(member)))
         pages.append(Page(f"reference/{name}", name, opening, body))
     return pages
+
+
+def names_as_markdown() -> str:
+    """Return the names by section, linked to their notebooks, for a reader in Jupyter."""
+
+    def link(name: str) -> str:
+        page = METHOD_PAGES.get(name) or page_of(public_objects()[name])
+        return f"[`{name}`]({page}.ipynb)" if page else f"`{name}`"
+
+    return "\n\n".join(
+        f"**{section}.** {', '.join(map(link, names))}"
+        for section, names in groupby(public_objects(), section_of)
+    )

@@ -3,9 +3,9 @@
 import sys
 
 from fastcore.nbio import NbCell
+from nbdev.config import get_config
 from nbdev.process import Processor
 
-from sitebuild import ROOT
 from sitebuild.frames import frame_as_markdown, is_frame
 
 
@@ -13,7 +13,8 @@ class NameInterpreter(Processor):
     """Have Quarto build the site with this Python, whose environment may not be active."""
 
     def begin(self) -> None:
-        (ROOT / "_proc/_environment").write_text(f'QUARTO_PYTHON="{sys.executable}"\n')
+        staged = get_config().config_path / "_proc"
+        (staged / "_environment").write_text(f'QUARTO_PYTHON="{sys.executable}"\n')
 
 
 def format_frames(cell: NbCell) -> None:
