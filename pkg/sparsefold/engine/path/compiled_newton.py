@@ -54,6 +54,7 @@ _MEMORY = np.dtype(
     [
         ("intercept", float),
         ("last_intercept", float),  # at the alpha before
+        ("earlier_intercept", float),  # and at the one before that
         ("value", float),  # of the loss
         ("trial_intercept", float),
         ("old_penalty", float),  # before the step on trial
@@ -140,6 +141,9 @@ def _accept(both: _Fit) -> bool:
     return True
 
 # %% ../../../../nbs/engine/path/compiled_newton.ipynb #3b7478cf
+_DEAR_GRAM = 200  # coordinates
+
+
 @inner_kernel
 def _has_drifted(curvature: Floats, weights: Floats, most: float) -> bool:
     drift = total = 0.0
@@ -164,7 +168,9 @@ def _fill_gram(fit: SmallFit) -> None:
 def _renew(both: _Fit, damping: float, stalled: bool) -> None:
     _, fit = both
     memory, quadratic, starts = fit.memory[0], fit.problem.quadratic, fit.problem.blocks.starts
-    most = MOST_GRAM_DRIFT if quadratic.form == GRAM else MOST_DRIFT
+    most = MOST_DRIFT
+    if quadratic.form == GRAM:
+        most = MOST_GRAM_DRIFT * min(len(fit.coef) / _DEAR_GRAM, 1.0)
     if not (stalled or memory.total == 0 or _has_drifted(fit.curvature, fit.weights, most)):
         return
     copy_into(fit.curvature, fit.weights)
@@ -219,12 +225,26 @@ _MOST_WORK = 2 * WORK_LIMIT  # in one call, which must have room for a failed st
 
 
 @compact_inner
+def _previous_intercept(fit: SmallFit, at: float) -> float:
+    """Return the last intercept but one, bent so that the guess `at` a point is on the parabola."""
+    memory, path = fit.memory[0], fit.problem.space.memory[0]
+    previous = memory.last_intercept
+    if not path.alpha_earlier > path.alpha_before > path.alpha:
+        return previous
+    share = (at - path.alpha_before) / (path.alpha - path.alpha_earlier)
+    ratio = (path.alpha - path.alpha_before) / (path.alpha_before - path.alpha_earlier)
+    bend = memory.intercept - previous - ratio * (previous - memory.earlier_intercept)
+    return previous - share * bend
+
+
+@compact_inner
 def _warm_start(penalty: Kernels, fit: SmallFit, alpha: float) -> None:
     memory, problem = fit.memory[0], fit.problem
     copy_into(fit.coef, problem.coef)
-    ratio = guess_solution(problem, alpha)
-    memory.trial_intercept = memory.intercept + ratio * (memory.intercept - memory.last_intercept)
-    memory.last_intercept = memory.intercept
+    previous = _previous_intercept(fit, np.sqrt(alpha))
+    ratio = guess_solution(problem, np.sqrt(alpha))
+    memory.trial_intercept = memory.intercept + ratio * (memory.intercept - previous)
+    memory.earlier_intercept, memory.last_intercept = memory.last_intercept, memory.intercept
     if ratio > 0:
         copy_into(problem.space.point, problem.coef)
         memory.old_penalty = penalty_total(penalty, problem.blocks, fit.every, fit.coef, alpha)
