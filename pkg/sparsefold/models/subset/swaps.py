@@ -78,6 +78,18 @@ _MOVES_PER_FEATURE = 10  # ends a cycle that rounding might cause
 
 
 @inner_kernel
+def _any_beats(
+    tableau: _Tableau, slopes: Floats, shift: float, reciprocal: float, least: float
+) -> bool:
+    """Return whether the first term of (2) exceeds `least` for any column."""
+    count = 0
+    for j in range(len(slopes)):
+        left = tableau.variance[j] + slopes[j] ** 2 * reciprocal
+        count += (tableau.gradient[j] + slopes[j] * shift) ** 2 > least * (left + PIVOT_FLOOR)
+    return count > 0
+
+
+@inner_kernel
 def _best_entrant(tableau: _Tableau, at: int, has_room: bool, rival: float) -> tuple[float, int]:
     """Return the greatest gain (2) above `rival`, and its column or -1; row `at` leaves, if any."""
     slopes = tableau.slopes[at] if at >= 0 else tableau.gradient
@@ -85,6 +97,8 @@ def _best_entrant(tableau: _Tableau, at: int, has_room: bool, rival: float) -> t
     coef = tableau.coef[at] if at >= 0 else 0.0
     shift, cost = coef * reciprocal, coef**2 * reciprocal
     entrant = -1
+    if not _any_beats(tableau, slopes, shift, reciprocal, rival + cost + _TIE):
+        return rival, entrant
     for j in range(len(slopes)):
         left = tableau.variance[j] + slopes[j] ** 2 * reciprocal
         score = (tableau.gradient[j] + slopes[j] * shift) ** 2
