@@ -74,9 +74,8 @@ def label_in_half(design: Design, candidates: Ints) -> Ints:
     """Number from 0 the candidates that `design` tells apart; other columns get -1."""
     columns = np.flatnonzero((candidates >= 0) & (design.scale > 0))
     p = len(candidates)
-    owner, twin = np.divmod(
-        np.unique(candidates[columns] * p + find_twins(design).leader[columns]), p
-    )
+    pairs = pd.unique(candidates[columns] * p + find_twins(design).leader[columns])
+    owner, twin = np.divmod(np.sort(pairs), p)
     signatures = np.bincount(owner, np.random.default_rng(0).random(p)[twin])
     labels = np.full(p, -1)
     labels[columns] = pd.factorize(signatures[candidates[columns]])[0]
@@ -131,14 +130,21 @@ def _in_order_of_entry(columns: Ints, effects: Floats, labels: Ints) -> Ints:
     entered = effects.any(axis=0) & (labels[columns] >= 0)
     effects, columns = effects[:, entered], columns[entered]
     entry = (effects != 0).argmax(axis=0)
-    columns = columns[np.lexsort((-effects[entry, range(len(entry))], entry))]
+    columns = columns[np.lexsort((-effects[entry, np.arange(len(entry))], entry))]
     return columns[np.sort(np.unique(labels[columns], return_index=True)[1])]
+
+
+def _share_a_label(labels: Ints, columns: Ints | Flags) -> Flags:
+    """Flag the columns that have the label of one of `columns`. Labels begin at -1."""
+    is_found = np.zeros(labels.max() + 2, bool)
+    is_found[labels[columns]] = True
+    return is_found[labels]
 
 
 def _still_in(leads: Ints, columns: Ints, effects: Floats, labels: Ints) -> Ints:
     """Return the `leads` whose candidates are in the fit at which the last of them entered."""
     cut = effects[:, columns == leads[-1]].any(axis=1).argmax()
-    return leads[np.isin(labels[leads], labels[columns[effects[cut] != 0]])]
+    return leads[_share_a_label(labels, columns[effects[cut] != 0])[leads]]
 
 
 def count_allowed(share: float, n_candidates: int) -> int:
@@ -207,8 +213,9 @@ class Chooser:
     def _offer(self, share: float, half: Half) -> _Offer:
         data, candidates = self._data.take(half.rows, half.weights), self.candidates[self._order]
         p, copied = len(candidates), np.flatnonzero(candidates >= 0)
-        if n_decoys := count_copies(share, self.n_candidates) - 1:
-            data = _with_decoys(data, copied, n_decoys, np.random.default_rng(half.seed))
+        if not (n_decoys := count_copies(share, self.n_candidates) - 1):
+            return _Offer(data, candidates, self._groups, self._order)
+        data = _with_decoys(data, copied, n_decoys, np.random.default_rng(half.seed))
         original = np.r_[np.arange(p), np.tile(copied, n_decoys)]
         shift = p * np.arange(n_decoys + 1).repeat([p] + [len(copied)] * n_decoys)
         groups = pd.factorize(self._groups[original] + shift)[0]
@@ -228,5 +235,5 @@ class Chooser:
                 break
         leads = _still_in(leads, columns, effects, labels) if len(leads) else leads
         p = len(self._order)
-        chosen = np.isin(candidates[:p], candidates[np.isin(labels, labels[leads])])
+        chosen = _share_a_label(candidates, _share_a_label(labels, leads))[:p]
         return Chosen(self._order[chosen], self._order[leads[leads < p]])

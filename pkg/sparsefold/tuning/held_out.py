@@ -65,19 +65,19 @@ def _ranges_away(values: Floats, limits: Floats) -> Floats:
 
 def _wild_columns(train: Data, test: Data, columns: Ints) -> tuple[Ints, Floats]:
     """Return the places of the wild ones among the held-out `columns`, and their training range."""
-    ends, measured = np.zeros((2, len(columns))), test.source.measured(columns)
-    if measured.any():
-        ends[:, measured] = _extremes(test.source.matrix(columns[measured]))
-    places = np.flatnonzero(((ends != 0) & (ends != 1)).any(axis=0))
-    limits = ends[:, places]
-    for n_rows in _SAMPLE, None:
-        if len(places):
-            source = train.source.take(np.arange(train.shape[0])[:n_rows])
-            limits = _extremes(source.matrix(columns[places]))
-            wild = (_ranges_away(ends[:, places], limits) > _RANGES_AWAY).any(axis=0)
-            places, limits = places[wild], limits[:, wild]
-    varying = limits[0] < limits[1]
-    return places[varying], limits[:, varying]
+    (places,) = test.source.measured(columns).nonzero()
+    if not len(places):
+        return places, np.empty((2, 0))
+    ends = _extremes(test.source.matrix(columns[places]))
+    suspect = ((ends != 0) & (ends != 1)).any(axis=0)
+    for source in train.source.take(np.arange(min(train.shape[0], _SAMPLE))), train.source:
+        if not suspect.any():
+            return places[:0], ends[:, :0]
+        places, ends = places[suspect], ends[:, suspect]
+        limits = _extremes(source.matrix(columns[places]))
+        suspect = (_ranges_away(ends, limits) > _RANGES_AWAY).any(axis=0)
+    wild = suspect & (limits[0] < limits[1])
+    return places[wild], limits[:, wild]
 
 
 class _Tamed(NamedTuple):

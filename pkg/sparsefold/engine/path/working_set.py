@@ -42,18 +42,20 @@ class WorkingSet:
         self.inner = InnerSolver(objective.penalty, self.everything.starts[-1], design.shape[0])
         self.outside = np.ones(len(self.sizes), bool)
         self.least_accuracy = self.everything.accuracy.min(initial=1)
-        self.coef = np.empty(0)
-        self.add(np.empty(0, np.int64))
+        self.coordinates, self.coef = np.empty(0, np.int64), np.empty(0)
+        self._keep(self.held.members)
 
     def add(self, blocks: Ints) -> None:
         """Take in more blocks, at zero."""
         self.outside[blocks] = False
         self.held.add(blocks)
-        members = self.held.members
-        self.coordinates = positions_in(self.everything.starts, members)
-        own = (p[members] if isinstance(p, np.ndarray) else p for p in self.everything[1:])
-        self.blocks = Blocks._make([starts_of(self.sizes[members]), *own])
+        self.coordinates = positions_in(self.everything.starts, self.held.members)
         self.coef = self.padded(self.coef)
+        self._keep(self.held.members)
+
+    def _keep(self, members: Ints) -> None:
+        own = [p[members] if type(p) is np.ndarray else p for p in self.everything[1:]]
+        self.blocks = Blocks(starts_of(self.sizes[members]), *own)
         self.inner.grow(self.blocks)
 
     def padded(self, coefs: Floats) -> Floats:
