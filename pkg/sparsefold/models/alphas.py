@@ -115,7 +115,7 @@ def _fit_fold(plan: Plan, batch: Columns, training: Training) -> Iterator[Predic
         plan.follow(solver, alphas)
     large = pays("checkpoints", math.prod(solver.design.shape) * max(len(alphas), _SHORT_BATCH))
     training.state[plan] = solver.checkpoint() if large else solver
-    fits = solver.fits()
+    fits = solver.fits(alphas[0])
     first = np.count_nonzero(fits.alphas > alphas[0])
     warn_if_unconverged(fits.kkt[first:], fits.alphas[first:], plan.tol, training.where)
     # A saturated fit stands for the smaller alphas too.

@@ -6,6 +6,7 @@
 __all__ = ['MOST_IN_BATCH', 'Batch', 'Fitter', 'is_tall', 'LeastSquaresFitter']
 
 # %% ../../../../nbs/engine/path/fitters.ipynb #0e7f376a
+import math
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
@@ -43,7 +44,7 @@ class Batch(NamedTuple):
 
     def take(self, fits: slice | Ints) -> "Batch":
         """Return some of the fits."""
-        return Batch._make(part[fits] for part in self)
+        return Batch(*[part[fits] for part in self])
 
 
 class Fitter(ABC):
@@ -100,7 +101,7 @@ def _standardized(
     return (targets - origin[:, None]).ravel(), origin, 1.0
 
 # %% ../../../../nbs/engine/path/fitters.ipynb #327d0dee
-_CHECKS_PER_BATCH = 10
+_CHECKS_PER_BATCH, _CHECKS_PER_CONVEX_BATCH = 10, 30
 _LEAST_CHECK_COST = 1e6  # multiplications; a smaller check is all overhead
 _MOST_WITHOUT_RESIDUALS = 500  # coordinates; the check of a larger set needs them anyway
 
@@ -172,9 +173,10 @@ class LeastSquaresFitter(Fitter):
 
     def _budget(self) -> float:
         working = self.working
-        if working.blocks.convex or not working.outside.any():
+        if not working.outside.any():
             return np.inf
-        return _CHECKS_PER_BATCH * max(float(np.prod(working.design.shape)), _LEAST_CHECK_COST)
+        n_checks = _CHECKS_PER_CONVEX_BATCH if working.blocks.convex else _CHECKS_PER_BATCH
+        return n_checks * max(math.prod(working.design.shape), _LEAST_CHECK_COST)
 
     def _deviances(self, quadratic: Quadratic, at_zero: Floats, coefs: Floats) -> Floats:
         size, self._errors = len(quadratic.rows), None

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..designs.base import Design
 from ..inner.blocks import model_sizes
-from .batches import CheckedFitter
+from .batches import CheckedFitter, Trend
 from .compiled_newton import newton_fitter
 from .fitters import Batch, Fitter, LeastSquaresFitter
 from .loss import Loss
@@ -29,6 +29,7 @@ class Checkpoint(NamedTuple):
     coordinates: Ints
     coef: Floats
     intercept: Floats
+    trend: Trend | None
 
 
 class Fits(NamedTuple):
@@ -47,8 +48,8 @@ class Fits(NamedTuple):
 # %% ../../../../nbs/engine/path/solver.ipynb #d0ac6ea5
 def with_waypoints(start: float, alphas: Floats, step: float) -> tuple[Floats, np.ndarray]:
     """Fill the gaps on the way from `start` through `alphas`; also flag the requested values."""
-    route = np.append(max(start, alphas[0]), alphas)
-    gaps = np.flatnonzero(route[1:] < step**2.5 * route[:-1])
+    route = np.concatenate([[max(start, alphas[0])], alphas])
+    (gaps,) = (route[1:] < step**2.5 * route[:-1]).nonzero()
     if not len(gaps):
         return alphas, np.ones(len(alphas), bool)
     grid = start * step ** np.arange(1, np.log(1e-6) / np.log(step))
@@ -141,14 +142,15 @@ class _Path(_Start):
         while len(route) and route[0] >= end and self.stop_reason is None:
             batch = self.checked.advance(route, size, tol, _MAX_SWEEPS, least)
             count = self._count_until_stop(batch, wanted, least, most)
-            kept = np.flatnonzero(wanted[:count])
+            (kept,) = wanted[:count].nonzero()
             last = count - 1
             has_no_optimum = batch.deviances[last] < least[last] and batch.residuals[last] > 1
             if has_no_optimum and not convex and (self._done or len(kept) > 1):
                 kept = kept[:-1]
             if len(kept):
-                batch = batch._replace(residuals=batch.residuals * tol)
-                self._done.append((route[kept], batch.take(kept)))
+                made = batch.take(kept)
+                made.residuals[:] *= tol
+                self._done.append((route[kept], made))
             self.alpha = route[last]
             route, wanted, least = route[count:], wanted[count:], least[count:]
             size = min(largest, 2 * count + (8 if convex else 0))
@@ -193,9 +195,9 @@ class PathSolver(_Path):
         Why the path ended early, if it did.
     """
 
-    def fits(self) -> Fits:
-        """Return the fits made so far, on the user's scale."""
-        (alphas, made), units, held = self._so_far(), self.fitter.units, self.working.held
+    def fits(self, top: float = np.inf) -> Fits:
+        """Return the fits so far, on the user's scale; of those above `top`, perhaps only some."""
+        (alphas, made), units, held = self._so_far(top), self.fitter.units, self.working.held
         unit = units.response / units.curvature
         coefs = held.original(made.coefs * unit)
         intercepts = units.origin + unit * made.intercepts - self._at_means(coefs)
@@ -206,9 +208,10 @@ class PathSolver(_Path):
     def _at_means(self, coefs: Floats) -> Floats:
         """Return what the columns add to each output at their means."""
         columns, n_outputs = self.working.held.columns, self.loss.n_outputs
-        means = np.zeros((len(columns), n_outputs))
-        outputs = columns // (self.design.shape[1] // n_outputs)
-        means[np.arange(len(columns)), outputs] = self.design.mean[columns]
+        means = self.design.mean[columns, None]
+        if n_outputs > 1:
+            outputs = columns // (self.design.shape[1] // n_outputs)
+            means = means * (outputs[:, None] == np.arange(n_outputs))
         return coefs @ means
 
     def sizes(self) -> tuple[Floats, Floats]:
@@ -229,7 +232,7 @@ class PathSolver(_Path):
         """Solve fit `i` nearly to rounding, if a little more work will do it."""
         alphas, made = self._so_far()
         self.fitter.restart(made.coefs[i], made.intercepts[i])
-        self.checked.forget_entries()
+        self.checked.start_from(None)
         better = self.checked.advance(alphas[[i]], 1, _FINE, _FINE_SWEEPS, np.zeros(1))
         better, (_, made) = better._replace(residuals=better.residuals * _FINE), self._so_far()
         before, after = made.coefs[i], better.coefs[0]
@@ -250,7 +253,7 @@ class PathSolver(_Path):
         alphas, batch = self._done[-1]
         nonzero = np.flatnonzero(batch.coefs[-1])
         coordinates, coef = self.working.coordinates[nonzero], batch.coefs[-1, nonzero]
-        return Checkpoint(alphas[-1], coordinates, coef, batch.intercepts[-1])
+        return Checkpoint(alphas[-1], coordinates, coef, batch.intercepts[-1], self.checked.trend)
 
     def resume(self, start: Checkpoint) -> None:
         """Go on from `start` instead of from the last fit."""
@@ -261,12 +264,14 @@ class PathSolver(_Path):
         coef[start.coordinates] = start.coef
         self.fitter.restart(coef[working.coordinates], start.intercept)
         self.alpha = start.alpha
-        self.checked.forget_entries()
+        self.checked.start_from(start.trend)
 
-    def _so_far(self) -> tuple[Floats, Batch]:
-        """Return all the fits made, as one batch on the current working set."""
-        alphas, batches = zip(*self._done, strict=True)
-        padded = (batch._replace(coefs=self.working.padded(batch.coefs)) for batch in batches)
-        whole = Batch._make(map(np.concatenate, zip(*padded, strict=True)))
-        self._done = [(np.concatenate(alphas), whole)]
-        return self._done[0]
+    def _so_far(self, top: float = np.inf) -> tuple[Floats, Batch]:
+        """Join the batches that reach down to `top`, or the last, on the current working set."""
+        recent = [done for done in self._done if done[0][-1] <= top] or self._done[-1:]
+        alphas, batches = zip(*recent, strict=True)
+        if len(batches) > 1 or batches[0].coefs.shape[1] < len(self.working.coef):
+            padded = (batch._replace(coefs=self.working.padded(batch.coefs)) for batch in batches)
+            whole = Batch._make(map(np.concatenate, zip(*padded, strict=True)))
+            self._done[-len(recent) :] = [(np.concatenate(alphas), whole)]
+        return self._done[-1]
