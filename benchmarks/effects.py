@@ -1,27 +1,33 @@
 """How often the reported 95% intervals of `effects` miss, with effects planted in real predictors.
 
-python benchmarks/effects.py [--replicates N] [--folder KEEP] [TABLE.csv:FIRST_COLUMN ...]
-
-The designs are the permeability fingerprints, the wage survey's factors with noise columns, the
-Alzheimer assays, and each table given, from its FIRST_COLUMN on. The results replace those of the
-same settings in nbs/models/results/effects.csv.
+python benchmarks/simulations.py effects --data FOLDER
 """
 
-import argparse
 import warnings
-from pathlib import Path
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
-import rdatasets
+from credible_sets import available, load
 from scipy.special import expit
 
 import sparsefold as sf
 
-TABLE = Path(__file__).parents[1] / "nbs/models/results/effects.csv"
-DESIGNS: dict[str, np.ndarray] = {}
 CASES = ["gaussian", "binomial", "poisson", "overdispersed", "gamma", "clustered"]
 CASES += ["negative binomial", "Cox"]
+DESIGNS = {"permeability": CASES, "wage": CASES, "eyedata": CASES, "alzheimer": CASES[-2:]}
+
+
+@cache
+def distinct(design, data):
+    """Return a design without constant columns and twins, whose intervals can never miss."""
+    if design == "wage":
+        wage = pd.get_dummies(sf.datasets.load_wage()[0].iloc[:800], drop_first=True)
+        X = np.c_[wage.to_numpy(float), np.random.default_rng(0).normal(size=(800, 10))]
+    else:
+        X = load(design, data)
+    X = X[:, X.std(axis=0) > 0]
+    return X[:, ~np.triu(np.abs(np.corrcoef(X.T)) > 1 - 1e-9, 1).any(axis=0)]
 
 
 def respond(rng, case, eta):
@@ -50,8 +56,8 @@ def respond(rng, case, eta):
     return y, sf.SparseRegressor(family=family, **options), {}
 
 
-def replicate(rng, design, case, n_signals):
-    X = DESIGNS[design]
+def replicate(rng, design, case, n_signals, data):
+    X = distinct(design, data)
     if case == "clustered":  # neighbours in a cluster resemble each other
         X = X[np.argsort(X @ rng.normal(size=X.shape[1]))]
     planted, coef = rng.choice(X.shape[1], n_signals, replace=False), np.zeros(X.shape[1])
@@ -74,47 +80,17 @@ def replicate(rng, design, case, n_signals):
         "missed": missed.sum() / max(len(table), 1),
         "reported": len(table),
         "clear": clear.mean(),
+        "misses": missed.sum(),
+        "width": (table["upper"] - table["lower"]).median(),
     }
 
 
-def distinct(frame):
-    """Drop constant columns and twins, whose intervals are unbounded and so never miss."""
-    X = frame.to_numpy(float)
-    X = X[:, X.std(axis=0) > 0]
-    return X[:, ~np.triu(np.abs(np.corrcoef(X.T)) > 1 - 1e-9, 1).any(axis=0)]
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("tables", nargs="*")
-    parser.add_argument("--replicates", type=int, default=100)
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES)
-    parser.add_argument("--designs", nargs="+", help="by default, all")
-    parser.add_argument("--folder", help="where to keep finished replicates")
-    parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
-    wage = pd.get_dummies(sf.datasets.load_wage()[0].iloc[:800], drop_first=True)
-    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(800, 10)), wage.index)
-    DESIGNS["permeability"] = distinct(sf.datasets.load_permeability()[0])
-    DESIGNS["wage"] = distinct(wage.join(noise))
-    assays = rdatasets.data("modeldata", "ad_data").drop(columns=["rownames", "Genotype", "Class"])
-    DESIGNS["alzheimer"] = distinct(assays)
-    for given in arguments.tables:
-        path, _, first = given.rpartition(":")
-        DESIGNS[Path(path).name.split(".")[0]] = distinct(pd.read_csv(path).iloc[:, int(first) :])
-    designs = arguments.designs or list(DESIGNS)
-    settings = {"design": designs, "case": arguments.cases, "n_signals": [5, 0]}
-    options = {"n_replicates": arguments.replicates, "random_state": arguments.seed}
-    results = sf.studies.run_study(replicate, settings, folder=arguments.folder, **options)
-    results["misses"] = results["missed"] * results["reported"]
-    summary = sf.studies.summarize(results)
-    stored = pd.concat([pd.read_csv(TABLE), summary])
-    stored.drop_duplicates([*settings, "measure"], keep="last").to_csv(
-        TABLE, index=False, float_format="%.4g"
-    )
-    wide = summary.pivot(index=["case", "design"], columns=["measure", "n_signals"], values="mean")
-    print(wide.round(3).to_string())
-
-
-if __name__ == "__main__":
-    main()
+def run(data=None, designs=tuple(DESIGNS), n_signals=(5, 0), **options):
+    """Return the scores in each case; the options are those of `run_study`."""
+    settings = [
+        {"design": design, "case": case, "n_signals": count}
+        for design in available(designs, data)
+        for case in DESIGNS[design]
+        for count in n_signals
+    ]
+    return sf.studies.run_study(partial(replicate, data=data), settings, **options)
