@@ -14,7 +14,13 @@ def _modules() -> list[str]:
 
 
 def study_names() -> list[str]:
-    """List each `NAME` for which there is a `run_NAME`."""
+    """List each `NAME` for which there is a `run_NAME`.
+
+    Returns
+    -------
+    list of str
+        The names, which are also those that `python -m sparsefold study` takes.
+    """
     return [n for n in _modules() if hasattr(import_module(f"{__name__}.{n}"), f"run_{n}")]
 
 
@@ -26,4 +32,10 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, *(f"run_{name}" for name in study_names())]
+    offered = [
+        f"{verb}_{name}"
+        for name in study_names()
+        for verb in ("run", "summarize")
+        if hasattr(import_module(f"{__name__}.{name}"), f"{verb}_{name}")
+    ]
+    return [*__all__, *offered]

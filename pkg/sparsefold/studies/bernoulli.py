@@ -57,12 +57,12 @@ def run_bernoulli(
 
     Parameters
     ----------
-    n_replicates : int
+    n_replicates : int, default 100
         The number of data sets of each size.
     sizes : sequence of (n, k, p)
         The numbers of rows, outcomes (2 or 3) and predictors; by default all those of the paper.
     **options
-        `folder`, `n_jobs`, `random_state` and `errors`, as in `run_study`.
+        `folder`, `n_jobs`, `random_state` and `errors`, which are passed to `run_study`.
 
     Returns
     -------

@@ -71,12 +71,12 @@ def run_binary_covariates(
 
     Parameters
     ----------
-    n_replicates : int
+    n_replicates : int, default 1000
         The number of data sets of each design.
     designs : str or sequence of {"independent", "clustered"}
-        The designs of `make_binary_covariates` to run.
+        The designs of `make_binary_covariates` to run; by default both.
     **options
-        `folder`, `n_jobs`, `random_state` and `errors`, as for `run_study`.
+        `folder`, `n_jobs`, `random_state` and `errors`, which are passed to `run_study`.
 
     Returns
     -------

@@ -103,7 +103,7 @@ def run_fusion(
     designs : sequence of {"A", "B", "C", "D", "E"}
         The designs of `make_fusion`; by default all.
     **options
-        `folder`, `n_jobs`, `random_state` and `errors`, as in `run_study`.
+        `folder`, `n_jobs`, `random_state` and `errors`, which are passed to `run_study`.
 
     Returns
     -------
@@ -128,7 +128,19 @@ def _with_bias_and_variance(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def summarize_fusion(results: pd.DataFrame) -> pd.DataFrame:
-    """Give each method's four measures, and its paired differences as "METHOD - fusion"."""
+    """Estimate each method's model error, size, squared bias and variance in the fusion study.
+
+    Parameters
+    ----------
+    results : DataFrame
+        As `run_fusion` returns it. Bias and variance need at least three replicates.
+
+    Returns
+    -------
+    DataFrame
+        The table of `summarize` without `median`, for the measures `model_error`, `size`,
+        `squared_bias` and `variance`. A `method` such as "lasso - fusion" is a paired difference.
+    """
     blocks = results.groupby(["design", "method"], sort=False, dropna=False)
     runs = pd.concat(_with_bias_and_variance(block) for _, block in blocks)
     paired = runs.dropna(subset="method").drop(columns="failure")

@@ -323,17 +323,26 @@ def simulate_selection(
     noise_df : float above 2, optional
         For heavy tails, the degrees of freedom of Student's t noise in place of normal noise.
     mean : float, optional
-        The mean response; for "cox", the share of rows that end in an event.
+        The mean response; for "cox", the share of rows that end in an event. By default 0 for
+        "gaussian", 0.5 for "binomial", 3 for counts, 1 for amounts and 0.7 for "cox".
     dispersion : float, optional
-        For "gamma", "tweedie" and shares, the multiple of the family's variance function.
+        For "gamma", "tweedie" and shares, the multiple of the family's variance function. By
+        default 0.5 for "gamma", and otherwise 1.
     n_trials : int, optional
         Makes a "binomial" response a share of so many trials, which are the `sample_weight`.
     covariates : column or list of columns, optional
         Columns that are neither planted nor scored, such as those that every model keeps.
     null : bool, default True
         Whether to fit each selector to a response without signal too, which doubles the work.
-    n_replicates, folder, n_jobs, random_state
-        As in `studies.run_study`.
+    n_replicates : int, default 100
+        The number of responses to plant. All selectors meet the same ones.
+    folder : str or path, optional
+        Where to keep finished replicates. A later call runs only those that are missing, and
+        refuses if the selectors, `X`, another option or a library's release has changed.
+    n_jobs : int, optional
+        The number of worker processes; by default that of `joblib.parallel_config`.
+    random_state : int, default 0
+        The seed of the responses, and of any selector whose own `random_state` is None.
 
     Returns
     -------

@@ -162,22 +162,33 @@ def run_study(
         (measurements) and text (labels). It must take all its randomness from `rng`.
     settings : dict of lists, list of dicts or data frame, optional
         Every combination of the lists, or the settings one by one.
-    n_replicates : int
+    n_replicates : int, default 100
         The number of replicates of each setting.
     folder : str or path, optional
         Where to keep finished replicates. A later call runs only those that are missing, and
         refuses if the function, the settings, the seed or a library's release has changed.
     n_jobs : int, optional
         The number of worker processes; by default that of `joblib.parallel_config`.
-    random_state : int
-        The seed.
-    errors : {"record", "raise"}
+    random_state : int, default 0
+        The seed. Replicate r gets the same stream in every setting, whatever `n_jobs` is.
+    errors : {"record", "raise"}, default "record"
         Whether an exception in a replicate becomes a row with a `failure`, or stops the study.
 
     Returns
     -------
     DataFrame
-        The settings' columns, `replicate`, the returned columns, and `failure`.
+        A row for each that a replicate returned. It has the settings' columns, the number of the
+        `replicate`, the returned columns, and `failure`: an exception's text, or missing.
+
+    Raises
+    ------
+    ValueError
+        If `folder` holds the results of another study.
+
+    See Also
+    --------
+    summarize : Means and standard errors of the results.
+    load_study : The results in a folder.
     """
     settings = _check_settings(replicate, settings)
     labels = _label_settings(settings)
@@ -205,7 +216,23 @@ def run_study(
 
 
 def load_study(folder: str | PathLike) -> pd.DataFrame:
-    """Return the results that a folder holds so far, without running anything."""
+    """Return the results that a folder holds so far, without running anything.
+
+    Parameters
+    ----------
+    folder : str or path
+        The `folder` of a `run_study`, by this release or an earlier one. It may still be running.
+
+    Returns
+    -------
+    DataFrame
+        The finished replicates, in the form that `run_study` returns.
+
+    Raises
+    ------
+    FileNotFoundError
+        If the folder holds no study.
+    """
     store = Store(folder)
     if not store.manifest:
         raise FileNotFoundError(f"{store.folder} holds no study: it has no study.json.")
@@ -222,7 +249,7 @@ def summarize(results: pd.DataFrame, *, by: Sequence[str] = ()) -> pd.DataFrame:
     ----------
     results : DataFrame
         As `run_study` returns it, or read back from a CSV file.
-    by : sequence of str
+    by : sequence of str, optional
         Numeric columns that label rows. The settings and all text columns always do.
 
     Returns

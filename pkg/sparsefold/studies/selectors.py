@@ -71,12 +71,13 @@ def run_selectors(
     designs : sequence of {"permeability", "meats", "nmes"}
         The tables; by default all.
     **options
-        `folder`, `n_jobs`, `random_state` and `errors`, as in `run_study`.
+        `folder`, `n_jobs`, `random_state` and `errors`, which are passed to `run_study`.
 
     Returns
     -------
     DataFrame
-        A row for each design, replicate and selector, with the measures of `simulate_selection`.
+        A row for each design, replicate and selector, with that replicate's `fdr`, `power`,
+        `found`, `n_false`, `n_sets`, `seconds` and `null_rate`, which `simulate_selection` defines.
     """
     names = [designs] if isinstance(designs, str) else designs
     settings = {"design": [check_choice("designs", name, _DESIGNS) for name in names]}

@@ -7,7 +7,7 @@ __all__ = ['run_varying_coefficients']
 
 # %% ../../../nbs/studies/varying_coefficients.ipynb #a80de938
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,13 +30,13 @@ from ..support.arrays import Floats
 
 # %% ../../../nbs/studies/varying_coefficients.ipynb #3a5968a9
 _GRID = np.linspace(0, 1, 101)
-_DESIGNS = [
+_DESIGNS = (
     *[("poisson", n, p, 1, 6) for n, p in [(200, 50), (200, 500), (400, 200)]],
     *[("binomial", n, p, 1, 6) for n, p in [(200, 50), (400, 50), (400, 500)]],
     ("gaussian", 400, 200, 1, 6),
     ("poisson", 1000, 50, 5, 6),
     *[("poisson", n, 10, 1, round(6 * (n / 200) ** (1 / 9))) for n in (200, 400, 800, 1600, 3200)],
-]
+)
 
 
 def _oracle_curves(X: Floats, y: Floats, family: str, n_basis: int) -> Floats:
@@ -101,21 +101,33 @@ def _replicate(
         }
 
 
-def run_varying_coefficients(*, n_replicates: int = 100, **options: Any) -> pd.DataFrame:
+def run_varying_coefficients(
+    *,
+    n_replicates: int = 100,
+    designs: Sequence[tuple[str, int, int, float, int]] = _DESIGNS,
+    **options: Any,
+) -> pd.DataFrame:
     """Measure how well zero, constant and varying effects are told apart and estimated.
 
     Parameters
     ----------
     n_replicates : int, default 100
         The number of data sets for each design.
+    designs : sequence of (family, n_samples, n_features, dispersion, n_basis)
+        Four arguments of `make_varying_coefficients`, and the number of splines to fit. By
+        default, the 13 designs of the study's page.
     **options
-        `folder`, `n_jobs`, `random_state` and `errors`, as in `run_study`.
+        `folder`, `n_jobs`, `random_state` and `errors`, which are passed to `run_study`.
 
     Returns
     -------
     DataFrame
-        A row for each design, replicate and variant of the estimator.
+        A row for each design, replicate and `variant` of the estimator. `exact` is 1 if every
+        status is right; `varying` and `constant` are the shares of such effects that are named
+        so, and `noise` counts the zero effects that are kept. `error_penalized`, `error_refit` and
+        `error_oracle` are summed mean squared errors of the curves. `coverage` is that of the 95%
+        bands, if the structure is exact. `separated` and `estimated_dispersion` describe the refit.
     """
     names = "family", "n_samples", "n_features", "dispersion", "n_basis"
-    settings = [dict(zip(names, design, strict=True)) for design in _DESIGNS]
+    settings = [dict(zip(names, design, strict=True)) for design in designs]
     return run_study(_replicate, settings, n_replicates=n_replicates, **options)

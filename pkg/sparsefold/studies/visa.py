@@ -79,13 +79,14 @@ def run_visa(
     designs : sequence of {"independent", "wide", "collinear", "groups"}
         The designs; by default all.
     **options
-        `folder`, `n_jobs`, `random_state` and `errors`, as in `run_study`.
+        `folder`, `n_jobs`, `random_state` and `errors`, which are passed to `run_study`.
 
     Returns
     -------
     DataFrame
         A row for each design, replicate and method, with the squared `error` of the coefficients
-        and the counts of `false_positives` and `false_negatives`.
+        and the counts of `false_positives` and `false_negatives`. The design "groups" adds
+        `spread_in_block`, the mean standard deviation of the coefficients within a block.
     """
     names = [designs] if isinstance(designs, str) else designs
     settings = {"design": [check_choice("designs", name, _DESIGNS) for name in names]}
@@ -93,7 +94,19 @@ def run_visa(
 
 
 def summarize_visa(results: pd.DataFrame) -> pd.DataFrame:
-    """Average the results, and the differences between methods on the same data sets."""
+    """Average the VISA study, and the differences between methods on the same data sets.
+
+    Parameters
+    ----------
+    results : DataFrame
+        As `run_visa` returns it.
+
+    Returns
+    -------
+    DataFrame
+        The table of `summarize`, with three more values of `method`: "VISA - lasso",
+        "VISA-Net - elastic net" and "VISA-Net - VISA".
+    """
     by_method = results.dropna(subset="method").drop(columns="failure")
     by_method = by_method.set_index(["method", "design", "replicate"])
     pairs = ("VISA", "lasso"), ("VISA-Net", "elastic net"), ("VISA-Net", "VISA")
