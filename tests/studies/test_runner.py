@@ -140,6 +140,7 @@ STUDY = """
 import functools, re, numpy as np, pandas as pd
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
+from scipy.stats import norm
 from dataclasses import dataclass
 NOISE = 1.0
 PATTERN, ORDER, KINDS = re.compile("a+"), {"p": 1, "q": 2}, {"u", "v"}
@@ -160,7 +161,7 @@ def scaled(factor):
 scale = scaled(13)
 def replicate(rng, power=2, *, extra=0):
     X = Design().draw(rng)  # a comment
-    assert PATTERN and ORDER and KINDS
+    assert PATTERN and ORDER and KINDS and norm.cdf(0)
     fit = MODEL.fit(X, X[:, 0] ** power)
     return {"x": sum(scale(fit.score(X, X)) + helper() for _ in "a") + TABLE["a"].sum() + extra}
 study = functools.partial(replicate, extra=17)

@@ -19,6 +19,8 @@ from importlib import import_module
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
+from sklearn.utils import check_random_state
+
 # %% ../../../nbs/studies/identity.ipynb #3ae6670a
 def _is_library(module: str) -> bool:
     name = module.partition(".")[0]
@@ -61,6 +63,10 @@ def _inputs(function: FunctionType) -> list[tuple[str, object]]:
     return inputs
 
 # %% ../../../nbs/studies/identity.ipynb #3e47bf75
+# Each of SciPy's distributions holds it, and each process seeds it anew.
+_GLOBAL_GENERATOR = check_random_state(None)
+
+
 class _Hasher(pickle.Pickler):
     """Pickles into a digest. What the functions that it meets read is added to `waiting`."""
 
@@ -73,6 +79,8 @@ class _Hasher(pickle.Pickler):
         self.libraries = {"sparsefold", "numpy"}
 
     def persistent_id(self, value: object) -> object:
+        if value is _GLOBAL_GENERATOR:
+            return b"NumPy's global generator"
         match value:
             case str():  # equal texts are now one object, and now two
                 return value.encode(errors="backslashreplace")
