@@ -8,8 +8,6 @@ from html import escape
 from pathlib import Path
 from string import Template
 
-from fastcore.nbio import mk_cell
-
 from sitebuild import NBS, ROOT
 from sitebuild.convert import convert
 from sitebuild.navigation import Sidebar, contents, relative_links
@@ -19,12 +17,6 @@ from sitebuild.search import search_index
 from sitebuild.sliders import place_sliders
 
 _TEMPLATE = Template((ROOT / "sitebuild/page.html").read_text(encoding="utf-8"))
-
-
-def _with_sliders(markdown: str) -> str:
-    cell = mk_cell(markdown, "markdown")
-    place_sliders(cell)
-    return cell.source
 
 
 def _write(page: Page, body: str, sidebar: Sidebar, site: Path) -> None:
@@ -53,7 +45,7 @@ def build(site: Path, only: list[str]) -> None:
     chosen = [page for page in pages if not only or page.path.startswith(tuple(only))]
     if not chosen:
         sys.exit(f"No page matches {only}. Give paths within nbs, such as penalties/mcp.")
-    bodies = convert([_with_sliders(page.markdown) for page in chosen])
+    bodies = convert([place_sliders(page.markdown) for page in chosen])
     if not only:
         shutil.rmtree(site, ignore_errors=True)
     shutil.copytree(NBS / "assets", site / "assets", dirs_exist_ok=True)

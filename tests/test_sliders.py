@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fastcore.nbio import mk_cell
 from sklearn.linear_model import Lasso
 from sklearn.preprocessing import StandardScaler
 
@@ -74,12 +73,10 @@ def test_a_penalty_without_a_docstring_gets_a_slider_of_its_own_parameter():
     assert slider.frame(0.5, 0).numbers != slider.frame(0.5, 100).numbers
 
 
-def test_only_a_line_of_markdown_is_replaced():
+def test_only_a_line_of_its_own_is_replaced():
     line = "<!-- slider: lasso -->"
-    cells = mk_cell(line, "markdown"), mk_cell(f"Write `{line}`.", "markdown"), mk_cell(line)
-    for cell in cells:
-        place_sliders(cell)
-    assert ["<figure" in cell.source for cell in cells] == [True, False, False]
+    placed = place_sliders(f"Write `{line}`.\n\n{line}")
+    assert placed.count("<figure") == placed.count(line) == 1
 
 
 @pytest.fixture

@@ -10,8 +10,6 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from fastcore.nbio import NbCell
-
 from sitebuild.sliders import methods
 from sitebuild.sliders.frames import Slider
 from sitebuild.sliders.page import as_html
@@ -36,12 +34,9 @@ def sliders() -> dict[str, Callable[[], Slider]]:
 
 
 def _block(place: re.Match) -> str:
-    html = as_html(place[1], sliders()[place[1]]())
-    # The home page is also the README, which can run no script.
-    return f'::: {{.content-visible when-format="html:js"}}\n```{{=html}}\n{html}\n```\n:::'
+    return f"```{{=html}}\n{as_html(place[1], sliders()[place[1]]())}\n```"
 
 
-def place_sliders(cell: NbCell) -> None:
-    """Replace each line that names a slider by that slider."""
-    if cell.cell_type == "markdown":
-        cell.source = PLACE.sub(_block, cell.source)
+def place_sliders(markdown: str) -> str:
+    """Return Markdown in which each line that names a slider is replaced by that slider."""
+    return PLACE.sub(_block, markdown)
