@@ -6,9 +6,10 @@
 __all__ = ['Penalty', 'get_penalty', 'nearest_for_size', 'sum_of_sizes', 'nearest_for_norm', 'set_norm', 'check_penalty']
 
 # %% ../../../../nbs/engine/inner/penalty.ipynb #839d6a4e
-from functools import cache
+from collections.abc import Hashable, Iterable, Iterator
+from numbers import Number
 from types import ModuleType
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,15 +21,39 @@ from ..linalg.vectors import norm
 from ...support.arrays import Floats, Ints
 from ...support.options import check_choice, subclasses
 
-# %% ../../../../nbs/engine/inner/penalty.ipynb #2b18722f
+# %% ../../../../nbs/engine/inner/penalty.ipynb #6fa230c9
 @compact_kernel
 def _no_prox(point: Floats, step: float, level: float, settings: Floats) -> None:
     pass
 
 
-@cache
+def _is_in_notebook(function: object) -> bool:
+    return hasattr(function, "py_func") and function.py_func.__module__ == "__main__"
+
+
+def _ingredients(functions: Iterable[object], callers: tuple = ()) -> Iterator[Hashable]:
+    """Yield a notebook's kernels, each after the kernels and the numbers that it now names."""
+    for function in functions:
+        if isinstance(function, Number):
+            yield function
+        elif _is_in_notebook(function) and function not in callers:
+            source = cast(Kernel, function).py_func
+            named = map(source.__globals__.get, source.__code__.co_names)
+            yield from _ingredients(named, (*callers, function))
+            yield function
+
+
+_compiled: dict[tuple, tuple[tuple, Kernels]] = {}
+
+
 def _compile(value: Kernel, subgradient: Kernel, prox: Kernel | None) -> Kernels:
-    return Kernels(value, subgradient, prox or _no_prox)
+    key = value, subgradient, prox or _no_prox
+    ingredients = tuple(_ingredients(key))
+    if key not in _compiled or _compiled[key][0] != ingredients:
+        for function in dict.fromkeys(filter(_is_in_notebook, ingredients)):
+            cast(Kernel, function).recompile()
+        _compiled[key] = ingredients, Kernels(*key)
+    return _compiled[key][1]
 
 # %% ../../../../nbs/engine/inner/penalty.ipynb #42b28d0b
 class Penalty(BaseEstimator):
@@ -36,6 +61,11 @@ class Penalty(BaseEstimator):
 
     Attributes
     ----------
+    name : str
+        What a model's `penalty` may be set to, in place of an instance.
+    value, subgradient, prox : kernels
+        The penalty on one block, its subgradient that is nearest to a target, and its proximal
+        map. `prox` may be None if the penalty is concave in the sizes of the coefficients.
     scope : {"column", "group", "all"}
         What one block holds.
     selects_columns : bool
@@ -123,7 +153,7 @@ def get_penalty(penalty: object) -> Penalty:
 # %% ../../../../nbs/engine/inner/penalty.ipynb #188bec1a
 @compact_kernel
 def nearest_for_size(coef: float, target: float, slope: float) -> float:
-    """Return the subgradient nearest to `target` of a function of |coef| with this slope."""
+    """Return the subgradient nearest to `target` of a function of `abs(coef)` with `slope`."""
     if coef == 0:
         return min(max(target, -slope), slope)
     return slope if coef > 0 else -slope
@@ -131,7 +161,7 @@ def nearest_for_size(coef: float, target: float, slope: float) -> float:
 
 @compact_kernel
 def sum_of_sizes(coef: Floats) -> float:
-    """Return the sum of the absolute values."""
+    """Return the sum of the absolute values of `coef`."""
     total = 0.0
     for entry in coef:
         total += abs(entry)
@@ -140,7 +170,10 @@ def sum_of_sizes(coef: Floats) -> float:
 
 @compact_kernel
 def nearest_for_norm(coef: Floats, target: Floats, slope: float, out: Floats) -> None:
-    """Write the subgradient nearest to `target` of a function of ‖coef‖ with this slope."""
+    """Write to `out` the subgradient nearest to `target` of a function of the norm of `coef`.
+
+    `slope` is the function's slope at that norm.
+    """
     length = norm(coef)
     direction, factor = coef, slope / length
     if length == 0:
@@ -151,14 +184,28 @@ def nearest_for_norm(coef: Floats, target: Floats, slope: float, out: Floats) ->
 
 @compact_kernel
 def set_norm(vector: Floats, old: float, new: float) -> None:
-    """Rescale a vector from its length `old` to the length `new`."""
+    """Rescale `vector` in place, from its length `old` to the length `new`."""
     factor = new / old if new > 0 else 0.0
     for j in range(len(vector)):
         vector[j] *= factor
 
+# %% ../../../../nbs/engine/inner/penalty.ipynb #cf85670d
+def _check_current(kind: type[Penalty]) -> None:
+    """Refuse a class if the name of one of its kernels now stands for one that no penalty has."""
+    roles = "value", "subgradient", "prox"
+    in_use = [getattr(other, role, None) for other in subclasses(Penalty) for role in roles]
+    for own in filter(_is_in_notebook, (getattr(kind, role) for role in roles)):
+        latest = own.py_func.__globals__.get(own.__name__)
+        if _is_in_notebook(latest) and latest not in in_use:
+            raise AssertionError(
+                f"{own.__name__} has been defined again since {kind.__name__} was, which still "
+                "holds the old one. Run the cell of the class again."
+            )
+
 # %% ../../../../nbs/engine/inner/penalty.ipynb #65b63a75
 def check_penalty(penalty: Penalty, size: int = 4) -> None:
-    """Raise `AssertionError` unless a penalty's kernels agree, on blocks of `size` coefficients."""
+    """Raise `AssertionError` unless the kernels of `penalty` agree on blocks of this `size`."""
+    _check_current(type(penalty))
     rng, kernels = np.random.default_rng(0), penalty.kernels()
     level = 0.7
     size = 1 if penalty.scope == "column" else size
