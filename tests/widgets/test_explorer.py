@@ -48,6 +48,10 @@ def shown_error(panel):
     return float(re.search(r"held-out error (\S+) ±", panel.text.value)[1])
 
 
+def pictures(panel):
+    return tuple(image.value for image in panel.picture.children)
+
+
 def shown_names(panel):
     return re.findall(r"<tr><td>(.*?)</td>", panel.text.value)
 
@@ -76,7 +80,7 @@ def test_controls_reach_the_estimator_and_leave_the_model_alone(kind, data):
         if name == "penalty":
             assert "oscar" in choices(panel.controls[name])
             continue
-        widget, picture = panel.controls[name], panel.picture.value
+        widget, picture = panel.controls[name], pictures(panel)
         others = [value for value in choices(widget) if value != widget.value]
         widget.value = value = "correlation" if name == "groups" else others[len(others) * 2 // 3]
         assert "held-out error" in panel.text.value, (name, panel.text.value)
@@ -86,37 +90,9 @@ def test_controls_reach_the_estimator_and_leave_the_model_alone(kind, data):
         else:
             assert chosen.get_params()[name] == value
         assert len(shown_names(panel)) == len(chosen.summary())
-        assert name != names[0] or panel.picture.value != picture
+        assert name != names[0] or pictures(panel) != picture
     np.testing.assert_allclose(chosen.coef_, clone(chosen).fit(X, y).coef_, atol=1e-3)
     assert pickle.dumps(model) == before
-
-
-@pytest.mark.parametrize(
-    "model, name",
-    [
-        (sf.SparseRegressor(), "alpha"),
-        (sf.SparseRegressor(criterion="bic"), "alpha"),
-        (sf.SparseRegressor(l1_ratio="auto", criterion="aic"), "alpha"),
-        (sf.VisaRegressor(), "relax"),
-        (sf.VaryingCoefficientRegressor(index="t", refit=False), "alpha"),
-        (sf.VaryingCoefficientRegressor(index="t", refit=True), "alpha"),
-        (sf.VaryingCoefficientRegressor(index="t"), "alpha_varying"),
-    ],
-)
-def test_the_error_is_that_of_cross_validating_the_estimator(model, name, data):
-    panel = sf.explore(clone(model).set_params(cv=FOLDS), *data)
-    panel.controls[name].index = len(panel.controls[name].options) * 3 // 4
-    scores = cross_val_score(panel.estimator, *data, cv=FOLDS, scoring="neg_mean_squared_error")
-    assert shown_error(panel) == pytest.approx(-scores.mean(), rel=2e-3)
-
-
-@pytest.mark.parametrize("refit", [False, True, "auto"])
-def test_the_error_of_several_outcomes_is_that_of_the_estimator(refit, data):
-    model = sf.MultivariateBernoulliClassifier(refit=refit, cv=FOLDS)
-    X, Y = data[0], response(model, data[1])
-    panel = sf.explore(model, X, Y)
-    scores = cross_val_score(panel.estimator, X, Y, cv=FOLDS, scoring=type(model).log_likelihood)
-    assert shown_error(panel) == pytest.approx(-2 * scores.mean(), rel=2e-3)
 
 
 def test_a_family_needs_nothing_of_the_explorer(data):
@@ -159,15 +135,21 @@ def test_weights_offset_and_row_groups_reach_the_fit(data):
     np.testing.assert_allclose(panel.estimator.coef_, model.coef_)
 
 
-def test_alpha_and_going_back_fit_nothing(data, monkeypatch):
+def test_alpha_is_drawn_before_any_fit_and_going_back_fits_nothing(data, monkeypatch):
     panel = sf.explore(sf.SparseRegressor(cv=3), *data)
     move(panel, penalty="mcp")
-    monkeypatch.setattr(sf.SparseRegressor, "fit", None)
-    slider = panel.controls["alpha"]
+    slider, fit, on_show = panel.controls["alpha"], sf.SparseRegressor.fit, []
+
+    def watched(model, X, y):
+        on_show.append(panel.text.value)
+        return fit(model, X, y)
+
+    monkeypatch.setattr(sf.SparseRegressor, "fit", watched)
     slider.index = len(slider.options) - 1
-    assert "0 selected" in panel.text.value and panel.controls["alpha"] is slider
+    assert len(on_show) == 3 and all(">0 selected" in text for text in on_show)
+    assert panel.controls["alpha"] is slider
     move(panel, auto=True, penalty="lasso")
-    assert {"a", "b", "c"} <= set(shown_names(panel))
+    assert {"a", "b", "c"} <= set(shown_names(panel)) and len(on_show) == 3
 
 
 def test_a_moved_slider_stays_until_the_criterion_is_asked(data):
@@ -199,9 +181,10 @@ def test_a_failing_setting_shows_its_error_and_can_be_left(data):
     move(panel, groups__metric="jaccard")
     with pytest.raises(ValueError, match="'a'"):
         _ = panel.estimator
-    assert "&#x27;a&#x27;" in panel.text.value and panel.picture.layout.display == "none"
+    assert "Use metric “correlation”" in panel.text.value
+    assert "&#x27;a&#x27;" in panel.text.value and not pictures(panel)
     move(panel, groups__metric="correlation")
-    assert "held-out error" in panel.text.value and panel.picture.layout.display is None
+    assert "held-out error" in panel.text.value and len(pictures(panel)) == 2
 
 
 def test_warnings_and_impossible_folds_are_reported_in_the_panel(data):
@@ -260,11 +243,11 @@ def test_the_missing_extra_is_named(data, monkeypatch):
 
 def test_the_penalty_explorer_follows_its_controls():
     given = sf.penalties.SCAD(gamma=3.3)
-    panel, pictures = explore_penalties(given), set()
+    panel, seen = explore_penalties(given), set()
     for change in [{"penalty__gamma": 10}, {"alpha": 2}, {"beside": "mcp"}, {"penalty": "lasso"}]:
         move(panel, **change)
-        pictures.add(panel.picture.value)
-    assert len(pictures) == 4 and "penalty__gamma" not in panel.controls
+        seen.add(pictures(panel))
+    assert len(seen) == 4 and "penalty__gamma" not in panel.controls
     move(panel, penalty="scad")
     assert (panel.estimator.gamma, given.gamma) == (10, 3.3)
 

@@ -75,7 +75,7 @@ def test_the_panel_shows_the_fit_and_the_error_of_its_estimator(case):
 def test_bars_name_their_output_and_shape(case, label):
     model, arguments = CASES[case]
     figure = Figure()
-    sf.explore(model, **arguments)._subject.show(figure)
+    next(sf.explore(model, **arguments)._subject.show(figure.add_subplot))
     assert label in [text.get_text() for text in figure.axes[1].get_yticklabels()]
 
 

@@ -62,7 +62,7 @@ def page(address, browser):
     page.route(lambda url: not url.startswith(address), lambda route: route.abort())
     page.goto(address, timeout=PATIENCE)
     page.set_default_timeout(90_000)
-    page.locator(".shapes img").wait_for()
+    page.locator(".shapes img").last.wait_for()
     return page
 
 
@@ -80,12 +80,12 @@ def test_names_are_not_typeset(page):
 
 def test_the_alpha_slider_changes_the_selection(page):
     panel = page.locator(".model")
-    picture = panel.locator("img").get_attribute("src")
+    picture = panel.locator("img").last.get_attribute("src")
     assert NAMES[1] in panel.inner_text()
     slider(panel, "alpha").press("End")
     panel.get_by_text("0 selected").wait_for()
     assert NAMES[1] not in panel.inner_text()
-    assert panel.locator("img").get_attribute("src") != picture
+    assert panel.locator("img").last.get_attribute("src") != picture
     panel.get_by_label("let the criterion choose").check()
     panel.get_by_text(NAMES[1]).first.wait_for()
 
@@ -96,3 +96,16 @@ def test_a_penalty_brings_its_own_slider(page):
     panel.get_by_text("SCAD()").wait_for()
     slider(panel, "gamma").press("ArrowRight")
     panel.get_by_text("SCAD(gamma=4.0)").wait_for()
+
+
+def test_a_narrow_window_keeps_pictures_and_sliders_usable(page):
+    panel = page.locator(".model")
+    page.set_viewport_size({"width": 420, "height": 800})
+    first, second = (image.bounding_box() for image in panel.locator("img").all())
+    assert first["x"] == second["x"] and 330 < first["width"] < 420
+    assert first["width"] / first["height"] == pytest.approx(4.7 / 3.3, rel=0.02)
+    page.set_viewport_size({"width": 1280, "height": 800})
+    first, second = (image.bounding_box() for image in panel.locator("img").all())
+    assert first["y"] == second["y"]
+    track = panel.locator(".widget-slider", has_text="alpha").locator(".noUi-base")
+    assert track.bounding_box()["width"] > 500

@@ -6,9 +6,8 @@
 __all__ = ['SetsSubject']
 
 # %% ../../../nbs/widgets/credible_sets.ipynb #69049480
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterator
 from copy import deepcopy
-from html import escape
 from typing import TYPE_CHECKING, cast
 
 from sklearn.base import clone
@@ -16,10 +15,10 @@ from sklearn.base import clone
 from ..evidence.credible.estimator import CredibleSets
 from .controls import Control
 from .exploration import fit_quietly
-from .explorer import html_table
+from .explorer import html_notes, html_table
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from matplotlib.axes import Axes
 
 # %% ../../../nbs/widgets/credible_sets.ipynb #51a42925
 _RATES = 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5
@@ -42,11 +41,10 @@ class SetsSubject:
         """Move it."""
         self.fdr = cast(float, value)
 
-    def show(self, figure: "Figure") -> str:
-        """Draw the number of sets against the rate, and the present sets; return their table."""
+    def show(self, new_axes: Callable[[], "Axes"]) -> Iterator[str]:
+        """Draw the number of sets against the rate, and the present sets; yield their table."""
         fit = self.fits[self.fdr]
-        figure.set_layout_engine("tight")
-        left, right = figure.subplots(1, 2, width_ratios=(1, 2))
+        left, right = new_axes(), new_axes()
         for label, most in ("all sets", float("inf")), ("of one column", 1):
             counts = [sum(len(own) <= most for own in one.sets_) for one in self.fits.values()]
             left.plot([*self.fits], counts, marker=".", label=label)
@@ -54,15 +52,16 @@ class SetsSubject:
         left.set(xlabel="false discovery rate", ylabel="sets reported")
         left.set_ylim(-0.1, max(left.get_ylim()[1], 1.1))
         left.locator_params("y", integer=True)
-        left.legend(fontsize="x-small")
+        left.legend(fontsize="small")
         fit.plot(right)
-        notes = "".join(f"<p><i>{escape(note)}</i></p>" for note in self.notes)
-        if not fit.sets_:
+        headline, notes = right.get_title(), html_notes(self.notes, self.controls())
+        if fit.sets_:
+            false = (1 - fit.set_probabilities_).sum()
+            headline += f", of which {false:.2f} are expected to be false"
+            yield f"<p><b>{headline}</b></p>{notes}{html_table(fit.summary())}"
+        else:
             rest = "<p>The best of the rest, which are not discoveries:</p>"
-            return f"<p><b>{right.get_title()}</b></p>{notes}{rest}{html_table(fit.runners_up())}"
-        false = (1 - fit.set_probabilities_).sum()
-        headline = f"{right.get_title()}, of which {false:.2f} are expected to be false"
-        return f"<p><b>{headline}</b></p>{notes}{html_table(fit.summary())}"
+            yield f"<p><b>{headline}</b></p>{notes}{rest}{html_table(fit.runners_up())}"
 
     def result(self) -> CredibleSets:
         """Return a copy of the selector on show."""

@@ -8,16 +8,21 @@ __all__ = ['View', 'fit_quietly', 'Exploration']
 # %% ../../../nbs/widgets/exploration.ipynb #328fcb1c
 import warnings
 from collections.abc import Hashable
-from functools import lru_cache
+from copy import deepcopy
+from functools import lru_cache, partial
 from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.metrics import make_scorer
 
+from ..evidence.comparison import compare
+from ..families.multi_gaussian import MultiGaussian
+from ..families.negative_binomial import NegativeBinomial
 from ..models.base import Estimator, Model
-from ..support.arrays import Tunable
+from ..support.arrays import Floats, Tunable
 from ..tuning.search import Tuning
 from .controls import Control, Options, in_order
 
@@ -75,6 +80,28 @@ def _prepared(model: Estimator) -> Estimator:
 def _is_fixed(given: Tunable) -> bool:
     return not isinstance(given, str) and len(set(np.ravel(given))) == 1
 
+# %% ../../../nbs/widgets/exploration.ipynb #9bc2c0d3
+def _count_deviance(
+    family: NegativeBinomial, y: Floats, mean: Floats, sample_weight: Floats | None = None
+) -> float:
+    weights = np.ones(len(y)) if sample_weight is None else sample_weight
+    return family.held_out_error(y, weights, family.link(mean)[:, None])[0]
+
+
+def _cross_validate(model: Model, arguments: dict) -> tuple[float, float]:
+    """Return the error of plain refits on the model's folds, and its standard error."""
+    family, scoring = model.family_, model.scoring
+    if scoring is None and isinstance(family, NegativeBinomial):  # at the theta of all the rows
+        scoring = make_scorer(partial(_count_deviance, family), greater_is_better=False)
+    folds = {"cv": model.cv, "random_state": model.random_state}
+    with warnings.catch_warnings(action="ignore"):  # the fit on show has given them
+        table = compare({"": model}, **arguments, **folds, scoring=scoring)
+    error, spread = table[["error", "se"]].iloc[0]
+    if scoring is None and isinstance(family, MultiGaussian):  # the sum, and not the mean
+        return error * len(family.names), spread * len(family.names)
+    perfect, is_score, _ = table.attrs["error"].partition(" - ")  # such as "1 - r2"
+    return error - float(perfect) if is_score else error, spread
+
 # %% ../../../nbs/widgets/exploration.ipynb #09f69964
 class Exploration:
     """A model, the arguments of its `fit`, and the current setting.
@@ -94,6 +121,7 @@ class Exploration:
         self._stops: dict[str, tuple] = {}
         self._notes: list[str] = []
         self._stale = True
+        self._held_out: dict[frozenset, tuple[float, float]] = {}
         self._start = {} if fixed or self.options.settled else {self._key({}): start}
 
     def controls(self) -> list[Control]:
@@ -105,12 +133,13 @@ class Exploration:
     def change(self, name: str, value: Hashable) -> None:
         """Move one control. Moving a tuned parameter takes them all from the criterion."""
         if name in self._stops:
-            self.values[name] = value
+            self.values = self.values | {name: value}
             self.axis, self.auto = name, False
             return
         if name == "auto":
             self.auto = bool(value)
         else:
+            self.options = deepcopy(self.options)
             self.options.change(name, value)
             self.auto |= name == "criterion"
         self._stale = True
@@ -130,6 +159,12 @@ class Exploration:
             errors = None
             self._notes.append(f"No held-out error: {error}")
         return View(model, self.axis, errors, list(dict.fromkeys(self._notes)))
+
+    def held_out_error(self, view: View) -> tuple[float, float]:
+        """Return the error of refitting the current view's model in each fold, and its s.e."""
+        if (key := self._key(self.values)) not in self._held_out:
+            self._held_out[key] = _cross_validate(view.model, self._arguments)
+        return self._held_out[key]
 
     def _set_sliders(self, search: Model) -> None:
         chosen = {name: search.record_.tuning.value(name) for name in self.options.tuned}

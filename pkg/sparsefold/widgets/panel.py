@@ -7,19 +7,30 @@ __all__ = ['widgets', 'Subject', 'Panel']
 
 # %% ../../../nbs/widgets/panel.ipynb #1b2f4630
 from base64 import b64encode
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterator
+from functools import partial
 from html import escape
 from io import BytesIO
+from numbers import Real
 from textwrap import fill
-from typing import Any, Protocol
+from threading import RLock
+from typing import TYPE_CHECKING, Any, Protocol
 
+import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.image import imread, imsave
+from matplotlib.ticker import FixedLocator
 from sklearn.base import BaseEstimator
 
+from ..support.drawing import COLOURS, shorten
+from ..support.interrupts import HeldInterrupts
 from ..support.options import import_extra
 from ..support.text import without_math
-from .controls import Control
+from .controls import Control, as_advice, title
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # %% ../../../nbs/widgets/panel.ipynb #e110c47e
 class Subject(Protocol):
@@ -29,28 +40,71 @@ class Subject(Protocol):
         """List the controls as they now stand."""
 
     def change(self, name: str, value: Hashable) -> None:
-        """Move one control, without doing any work yet."""
+        """Move one control, without doing any work yet.
 
-    def show(self, figure: Figure) -> str:
-        """Draw and lay out the current setting, and return the HTML to go below the picture."""
+        To undo a change the panel puts the attributes back, so replace them and never mutate one.
+        """
+
+    def show(self, new_axes: Callable[[], "Axes"]) -> Iterator[str]:
+        """Draw the setting, and yield the HTML to go below; again if slower work adds to it."""
 
     def result(self) -> BaseEstimator:
         """Return a copy of what the controls describe."""
 
+# %% ../../../nbs/widgets/panel.ipynb #f2726021
+_WIDTH, _HEIGHT = 4.7, 3.3  # inches
+_PIXELS_WIDE = 440  # on the screen
+_DPI = 110
+
+
+def _shorten_names(ax: "Axes") -> None:
+    for axis in ax.xaxis, ax.yaxis:
+        if isinstance(axis.get_major_locator(), FixedLocator):
+            names = [shorten(label.get_text()) for label in axis.get_ticklabels()]
+            axis.set_ticks(axis.get_ticklocs(), names, parse_math=False)
+    if legend := ax.get_legend():
+        for text in legend.get_texts():
+            text.set_text(shorten(text.get_text()))
+
+
+def _add_plot(figures: list[Figure]) -> "Axes":
+    figures.append(Figure((_WIDTH, _HEIGHT), _DPI, layout="tight"))
+    ax = figures[-1].subplots()
+    ax.set_prop_cycle(color=COLOURS)
+    return ax
+
+
+def _pixels(figure: Figure) -> np.ndarray:
+    for ax in figure.axes:
+        _shorten_names(ax)
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()  # savefig would draw everything twice
+    return np.asarray(canvas.buffer_rgba())
+
+
+def _as_png(pixels: np.ndarray, effort: int = 1) -> bytes:
+    buffer = BytesIO()
+    imsave(buffer, pixels, format="png", pil_kwargs={"compress_level": effort})
+    return buffer.getvalue()
+
+
+def _heading(text: str) -> np.ndarray:
+    lines = fill(text, 64)
+    figure = Figure((_WIDTH, 0.17 * (lines.count("\n") + 2)), _DPI)
+    figure.text(0.5, 0.5, lines, ha="center", va="center", fontsize="small", parse_math=False)
+    return _pixels(figure)
+
 # %% ../../../nbs/widgets/panel.ipynb #a3314bec
 widgets: Any = import_extra("ipywidgets", "explore")
 
-_SIZE, _DPI = (9.6, 3.5), 90
 _STYLE = """<style>
 .sparsefold-busy {opacity: 0.4; transition: opacity 0.2s 0.3s}
-.sparsefold-table {max-height: 18em; max-width: 864px; overflow: auto; line-height: 1.5}
+.sparsefold-table {max-height: 18em; overflow: auto; line-height: 1.5}
 .sparsefold-table :is(td, th) {padding: 0 1.5em 0 0; text-align: left; white-space: pre}
+.sparsefold-text > div {min-width: 0}
+.sparsefold-text p {line-height: 1.5}
 </style>"""
-_TITLES = {"auto": "let the criterion choose", "groups__threshold": "cut threshold"}
-
-
-def _title(name: str) -> str:
-    return _TITLES.get(name, name.split("__")[-1])
+_MOST_SHORT_STOPS = 15  # a slider with more gets a row to itself
 
 
 def _label(value: object) -> str:
@@ -58,21 +112,25 @@ def _label(value: object) -> str:
 
 
 def _make_widget(control: Control) -> Any:
-    look: dict = {"description": _title(control.name), "style": {"description_width": "8.5em"}}
+    look: dict = {"description": title(control.name), "style": {"description_width": "7.5em"}}
+    look["layout"] = {"width": "290px", "max_width": "98%"}
     if isinstance(control.value, bool):
         return widgets.Checkbox(value=control.value, **look)
     options = [(_label(choice), choice) for choice in control.choices]
     look |= {"options": options, "index": control.choices.index(control.value)}
     if all(isinstance(choice, str) for choice in control.choices):
         return widgets.Dropdown(**look)
+    if len(options) > _MOST_SHORT_STOPS:
+        look["layout"] = {"width": "98%"}
     return widgets.SelectionSlider(**look, continuous_update=False)
 
 
-def _as_png(figure: Figure, effort: int) -> bytes:
-    buffer = BytesIO()
-    # savefig would draw everything twice.
-    FigureCanvasAgg(figure).print_png(buffer, pil_kwargs={"compress_level": effort})
-    return buffer.getvalue()
+def _nearest(value: Any, choices: tuple) -> Hashable | None:
+    """Return the choice that is `value`, or else the nearest number if there is one."""
+    if value in choices:
+        return value
+    numbers: list = [one for one in choices if isinstance(one, Real) and isinstance(value, Real)]
+    return min(numbers, key=lambda one: abs(one - value), default=None)
 
 
 def _has_front_end() -> bool:
@@ -87,79 +145,98 @@ class Panel(widgets.VBox):
     controls : dict
         The widgets now on show, by parameter name. Setting one's `value` redraws the panel.
     picture, text : widgets
-        The figure, and the report or the error below it.
+        A box with an image of each plot, and the report or the error below it.
     """
 
     def __init__(self, subject: Subject) -> None:
         self._subject, self._updating = subject, False
-        self._choices: dict[str, tuple] = {}
+        self._lock = RLock()  # JupyterLab runs a widget's callbacks on a thread of their own
+        self._made: dict[tuple, Any] = {}
+        self._images: list[Any] = []
         self.controls: dict[str, Any] = {}
-        self.picture = widgets.Image(format="png", layout={"max_width": "864px", "width": "100%"})
-        self.text = widgets.HTML()
-        self._box = widgets.Box(layout={"flex_flow": "row wrap", "max_width": "930px"})
-        super().__init__([self._box, self.picture, self.text])
-        self._redraw()
+        self._box = widgets.Box(layout={"flex_flow": "row wrap"})
+        self.picture = widgets.Box(layout={"flex_flow": "row wrap"})
+        self.text = widgets.HTML().add_class("sparsefold-text")
+        super().__init__([self._box, self.picture, self.text], layout={"max_width": "900px"})
+        self._redraw(vars(subject).copy())
 
     @property
     def estimator(self) -> BaseEstimator:
         """A copy of the fitted model on show; in the explorer of penalties, of the penalty."""
-        return self._subject.result()
+        with self._lock:
+            return self._subject.result()
 
-    def _changed(self, event: dict[str, Any]) -> None:
-        if not self._updating:
-            name = next(name for name, widget in self.controls.items() if widget is event["owner"])
-            self._subject.change(name, event["new"])
-            self._redraw()
+    def _changed(self, name: str, event: dict[str, Any]) -> None:
+        with self._lock:
+            if self._updating:
+                return
+            choices = {control.name: control.choices for control in self._subject.controls()}
+            if (value := _nearest(event["new"], choices.get(name, ()))) is not None:
+                before = vars(self._subject).copy()
+                self._subject.change(name, value)
+                self._redraw(before)
 
-    def _redraw(self) -> None:
+    def _redraw(self, before: dict) -> None:
+        """Show the subject. If interrupted before its picture, go back to its state `before`."""
+        figures: list[Figure] = []
+        reports = self._subject.show(partial(_add_plot, figures))
         self.picture.add_class("sparsefold-busy")
         try:
-            figure = Figure(_SIZE, _DPI)
-            html = self._subject.show(figure)
-            self.picture.value = _as_png(figure, effort=1)
-            self.picture.layout.display = None
+            report = next(reports)
+            pictures = [_as_png(_pixels(figure)) for figure in figures]
+        except KeyboardInterrupt:
+            vars(self._subject).update(before)
+            self._update_controls()
+            raise
         except Exception as error:  # raised in a callback, it would reach only the log
-            self.picture.layout.display = "none"
-            html = f'<p role="alert"><b>This setting fails.</b> {escape(str(error))}</p>'
+            message = escape(as_advice(str(error), self._subject.controls()))
+            report, pictures = f'<p role="alert"><b>This setting fails.</b> {message}</p>', []
         finally:
             self.picture.remove_class("sparsefold-busy")
+        with HeldInterrupts():
             self._update_controls()
-        self.text.value = without_math(_STYLE + html)
+            self._update_pictures(pictures)
+            self._write(report)
+        if pictures:
+            for report in reports:
+                self._write(report)
+
+    def _write(self, report: str) -> None:
+        self.text.value = without_math(_STYLE + report)
+
+    def _update_pictures(self, pictures: list[bytes]) -> None:
+        layout = {"width": f"{_PIXELS_WIDE}px", "max_width": "100%", "margin": "0"}
+        while len(self._images) < len(pictures):
+            self._images.append(widgets.Image(format="png", layout=layout))
+        for image, png in zip(self._images, pictures, strict=False):
+            image.value = png
+        self.picture.children = self._images[: len(pictures)]
 
     def _update_controls(self) -> None:
         """Match the widgets to the subject, keeping those whose choices are the same."""
-        controls, old = self._subject.controls(), self.controls
-        self.controls, self._updating = {}, True
-        for control in controls:
-            if self._choices.get(control.name) == control.choices:
-                widget = old.pop(control.name)
-                widget.value = control.value
-            else:
-                widget = _make_widget(control)
-                widget.observe(self._changed, "value")
-            self.controls[control.name] = widget
-        self._choices = {control.name: control.choices for control in controls}
-        self._box.children = list(self.controls.values())
-        self._updating = False
-        for widget in old.values():
-            widget.close()
+        with HeldInterrupts():
+            self.controls, self._updating = {}, True
+            for control in self._subject.controls():
+                if (key := (control.name, control.choices)) not in self._made:
+                    self._made[key] = _make_widget(control)
+                    self._made[key].observe(partial(self._changed, control.name), "value")
+                self._made[key].value = control.value
+                self.controls[control.name] = self._made[key]
+            self._box.children = list(self.controls.values())
+            self._updating = False
 
     def _still(self) -> bytes:
-        """Return the picture, headed by the setting."""
-        figure = Figure((_SIZE[0], _SIZE[1] + 0.4), _DPI)
-        self._subject.show(figure)
+        """Return the pictures one above another, headed by the setting."""
         controls = [control for control in self._subject.controls() if control.name != "auto"]
-        setting = "   ".join(f"{_title(name)}={_label(value)}" for name, _, value in controls)
-        figure.suptitle(fill(setting, 120), fontsize="small", parse_math=False)
-        figure.tight_layout()
-        return _as_png(figure, effort=6)
+        setting = "   ".join(f"{title(name)}={_label(value)}" for name, _, value in controls)
+        plots = [imread(BytesIO(image.value)) for image in self.picture.children]
+        return _as_png(np.vstack([_heading(setting) / 255, *plots]), effort=6)
 
     def _repr_mimebundle_(self, **options: object) -> dict:
         bundle = super()._repr_mimebundle_(**options) if _has_front_end() else {}
-        if self.picture.layout.display == "none":
+        if not self.picture.children:
             return bundle | {"text/html": self.text.value}
-        png = self.picture.value if bundle else self._still()
-        return bundle | {"image/png": b64encode(png).decode()}
+        return bundle | {"image/png": b64encode(self._still()).decode()}
 
     def __repr__(self) -> str:
         return f"<Panel of {', '.join(self.controls)}>"

@@ -6,6 +6,7 @@
 __all__ = ['explore_penalties']
 
 # %% ../../../nbs/widgets/penalty_explorer.ipynb #fbdb7d32
+from collections.abc import Callable, Iterator
 from html import escape
 from inspect import getdoc
 from typing import TYPE_CHECKING, Any
@@ -17,7 +18,7 @@ from .controls import Control, penalty_choices, penalty_menu
 from .plots import plot_penalty
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from matplotlib.axes import Axes
 
     from sparsefold.widgets.panel import Panel
 
@@ -52,17 +53,18 @@ class _PenaltySubject:
 
     def change(self, name: str, value: Any) -> None:
         if name in self.values:
-            self.values[name] = value
+            self.values = self.values | {name: value}
         else:
-            self.menu[self.values["penalty"]].set_params(**{name.removeprefix("penalty__"): value})
+            label = self.values["penalty"]
+            moved = clone(self.menu[label]).set_params(**{name.removeprefix("penalty__"): value})
+            self.menu = self.menu | {label: moved}
 
-    def show(self, figure: "Figure") -> str:
+    def show(self, new_axes: Callable[[], "Axes"]) -> Iterator[str]:
         labels = dict.fromkeys([self.values["penalty"], self.values["beside"]])
         shown = [self.menu[label] for label in labels if label in self.menu]
-        plot_penalty(*shown, alpha=self.values["alpha"], ax=figure.subplots(1, 2))
-        figure.tight_layout()
+        plot_penalty(*shown, alpha=self.values["alpha"], ax=[new_axes(), new_axes()])
         objective = (getdoc(shown[0]) or "").partition("\n")[0].replace("`", "")
-        return f"<p><b>{escape(repr(shown[0]))}</b> {escape(objective)}</p>"
+        yield f"<p><b>{escape(repr(shown[0]))}</b> {escape(objective)}</p>"
 
     def result(self) -> Penalty:
         return clone(self.menu[self.values["penalty"]])
