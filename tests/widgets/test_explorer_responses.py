@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from scipy.special import expit
+from scipy.stats import nbinom
 from sklearn.base import clone
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.model_selection import KFold, cross_val_predict, cross_val_score
 
 import sparsefold as sf
 from sparsefold.support.fast_paths import thresholds
@@ -55,12 +56,21 @@ def shown_error(panel):
     return float(re.search(r"held-out error (\S+) ±", panel.text.value)[1])
 
 
+def count_error(model, X, y):
+    """Cross-validate by hand. Unlike the folds of a search, each refit estimates theta again."""
+    theta, mean = model.family_.theta, cross_val_predict(model, X, y, cv=FOLDS)
+    saturated, fitted = (nbinom.logpmf(y, theta, theta / (theta + mu)) for mu in (y, mean))
+    return 2 * np.mean(saturated - fitted)
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_the_panel_shows_the_fit_and_the_error_of_its_estimator(case):
     model, arguments = CASES[case]
     panel, tuned = sf.explore(model, **arguments), clone(model).fit(**arguments)
     np.testing.assert_allclose(panel.estimator.coef_, tuned.coef_, atol=1e-4)
-    assert shown_error(panel) == pytest.approx(tuned.tuning_["cv_error"].min(), rel=1e-3)
+    least = tuned.tuning_["cv_error"].min()
+    expected = count_error(panel.estimator, **arguments) if case == "counts" else least
+    assert shown_error(panel) == pytest.approx(expected, rel=1e-3)
     panel.controls["penalty"].value = "group_lasso" if case != "overlap" else "sparse_group_lasso"
     panel.controls["alpha"].index -= 12
     shown = panel.estimator
