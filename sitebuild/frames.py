@@ -45,21 +45,29 @@ def is_frame(html: str) -> bool:
     return bool(re.search(r'<table[^>]* class="dataframe"', html))
 
 
+def _titles(head: list[list[str]], n_levels: int) -> tuple[list[str], str]:
+    """Return one title for each column, and the name that the columns have together."""
+    name = ""
+    if n_levels and len(head) > 1 and not any(head[-1][n_levels:]):
+        # The index's names have a row to themselves, below those of the columns' levels.
+        name = head[0][n_levels - 1] if len(head) == 2 else ""
+        head = [[""] * n_levels + row[n_levels:] for row in head[:-1]] + head[-1:]
+    return [", ".join(filter(None, levels)) for levels in zip(*head, strict=True)], name
+
+
 def frame_as_markdown(html: str) -> str:
     """Return the table, with one row of headings and without an index that only counts rows."""
     before, _, after = html[html.index("<table") :].partition("</table>")
     table = ElementTree.fromstring(before.replace("&nbsp;", " ") + "</table>")
-    head, body = _grid(table.findall("thead/tr")), _grid(table.findall("tbody/tr"))
     n_levels = len(table.findall("tbody/tr[1]/th"))
-    if n_levels and len(head) > 1 and not any(head[-1][n_levels:]):
-        # The index's names have a row to themselves, below those of the columns' levels.
-        head = [[""] * n_levels + row[n_levels:] for row in head[:-1]] + head[-1:]
-    titles = [", ".join(filter(None, levels)) for levels in zip(*head, strict=True)]
+    titles, name = _titles(_grid(table.findall("thead/tr")), n_levels)
+    body = _grid(table.findall("tbody/tr"))
     columns = [_rounded([row[j] for row in body]) for j in range(len(titles))]
     counts = all(text in (str(i), "…") for i, text in enumerate(columns[0]))
     if n_levels == 1 and counts and not titles[0]:
         titles, columns = titles[1:], columns[1:]
     rules = ["--:" if all(map(_NUMBER.fullmatch, column)) else ":--" for column in columns]
     rows = [map(escape, titles), rules, *(map(escape, row) for row in zip(*columns, strict=True))]
-    shape = re.findall(r"<p>(.*?)</p>", after)  # given when pandas left out rows or columns
-    return "\n\n".join(["\n".join(f"| {' | '.join(row)} |" for row in rows), *shape])
+    notes = [f"Columns: {escape(name)}."] if name else []
+    notes += re.findall(r"<p>(.*?)</p>", after)  # the shape, if pandas left some out
+    return "\n\n".join(["\n".join(f"| {' | '.join(row)} |" for row in rows), *notes])

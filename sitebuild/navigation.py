@@ -61,7 +61,8 @@ class Sidebar:
     def _entries(self, items: list[str | dict]) -> list[Entry]:
         entries = []
         for item in items:
-            ((name, below),) = item.items() if isinstance(item, dict) else [(item, [])]
+            section: dict[str, list] = item if isinstance(item, dict) else {item: []}
+            ((name, below),) = section.items()
             if name.endswith("*"):
                 others = self.titles.keys() - self._placed
                 paths = sorted(p for p in others if PurePosixPath("/", p).match(f"/{name}"))

@@ -3,7 +3,7 @@
 import inspect
 import re
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from sitebuild import members
@@ -109,11 +109,12 @@ def _links(name: str, written: list[Page]) -> Iterator[str]:
     uses = {page.path: page.body.count(f"sf.{name}(") for page in written}
     examples = [path for path in uses if uses[path] and path not in (source, explanation)]
     titles = {page.path: page.title for page in written}
-    for label, paths in {
+    lists: dict[str, Sequence[str | None]] = {
         "Explained in": [explanation],
         "Source in": [source] if source != explanation else [],
         "Used in": sorted(examples, key=lambda path: -uses[path])[:_MOST_EXAMPLES],
-    }.items():
+    }
+    for label, paths in lists.items():
         if links := [f"[{titles[path]}](/{path}.html)" for path in paths if path in titles]:
             yield f"[{label}]{{.label}} {' · '.join(links)}"
 

@@ -85,6 +85,12 @@ def test_levels_are_spelt_out_on_both_axes():
     ]
 
 
+def test_the_event_that_heads_a_classifiers_summary_is_kept():
+    frame = pd.DataFrame({"coef": [1]}, pd.Index(["age"], name="predictor"))
+    frame.columns.name = "log odds of yes"
+    assert frame_as_markdown(frame._repr_html_()).endswith("\n\nColumns: log odds of yes.")
+
+
 def test_a_users_text_stays_text():
     frame = pd.DataFrame({"$a$ <b>": ["*c*|d"]}, index=["[e]"])
     assert table(frame)[::2] == [["", r"\$a\$ \<b\>"], [r"\[e\]", r"\*c\*\|d"]]
