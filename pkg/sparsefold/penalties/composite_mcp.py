@@ -22,6 +22,7 @@ def _inner_sum(coef: Floats, root: float, gamma: float) -> float:
 
 @kernel
 def _value(coef: Floats, level: float, settings: Floats) -> float:
+    """Return the penalty (1)."""
     size, gamma = settings[0], settings[1]
     root = np.sqrt(level)
     return mcp_value(_inner_sum(coef, root, gamma), root, size * gamma * root / 2)
@@ -29,6 +30,7 @@ def _value(coef: Floats, level: float, settings: Floats) -> float:
 
 @kernel
 def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, out: Floats) -> None:
+    """Write to `out` the subgradient at `coef` that is nearest to `target`."""
     size, gamma = settings[0], settings[1]
     root = np.sqrt(level)
     outer = mcp_slope(_inner_sum(coef, root, gamma), root, size * gamma * root / 2)

@@ -21,6 +21,7 @@ from sparsefold.penalties import (
 # %% ../../../nbs/penalties/group_exponential.ipynb #3b57c46e
 @kernel
 def _value(coef: Floats, level: float, settings: Floats) -> float:
+    """Return the penalty (1)."""
     tau = settings[0]
     total = sum_of_sizes(coef)
     exponent = -tau * total / level
@@ -29,6 +30,7 @@ def _value(coef: Floats, level: float, settings: Floats) -> float:
 
 @kernel
 def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, out: Floats) -> None:
+    """Write to `out` the subgradient at `coef` that is nearest to `target`."""
     tau = settings[0]
     slope = level * np.exp(-tau * sum_of_sizes(coef) / level)
     for j in range(len(coef)):

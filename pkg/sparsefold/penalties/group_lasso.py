@@ -22,18 +22,21 @@ from sparsefold.penalties import (
 # %% ../../../nbs/penalties/group_lasso.ipynb #96f213f0
 @kernel
 def _value(coef: Floats, level: float, settings: Floats) -> float:
+    """Return the penalty (1)."""
     root_rank = settings[0]
     return level * root_rank * norm(coef)
 
 
 @kernel
 def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, out: Floats) -> None:
+    """Write to `out` the subgradient at `coef` that is nearest to `target`."""
     root_rank = settings[0]
     nearest_for_norm(coef, target, level * root_rank, out)
 
 
 @kernel
 def _prox(point: Floats, step: float, level: float, settings: Floats) -> None:
+    """Shorten `point` in place (2)."""
     root_rank = settings[0]
     length = norm(point)
     set_norm(point, length, length - step * level * root_rank)

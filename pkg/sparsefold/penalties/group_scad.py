@@ -14,18 +14,21 @@ from .scad import SCAD, scad_slope, scad_threshold, scad_value
 # %% ../../../nbs/penalties/group_scad.ipynb #3c7a9d43
 @kernel
 def _value(coef: Floats, level: float, settings: Floats) -> float:
+    """Return the penalty (1)."""
     root_rank, gamma = settings[0], settings[1]
     return scad_value(norm(coef), level * root_rank, gamma)
 
 
 @kernel
 def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, out: Floats) -> None:
+    """Write to `out` the subgradient at `coef` that is nearest to `target`."""
     root_rank, gamma = settings[0], settings[1]
     nearest_for_norm(coef, target, scad_slope(norm(coef), level * root_rank, gamma), out)
 
 
 @kernel
 def _prox(point: Floats, step: float, level: float, settings: Floats) -> None:
+    """Threshold the length of `point`, in place."""
     root_rank, gamma = settings[0], settings[1]
     length = norm(point)
     set_norm(point, length, scad_threshold(length, step, level * root_rank, gamma))

@@ -30,6 +30,7 @@ def _rates(count: int, level: float, settings: Floats) -> tuple[float, float, fl
 
 @kernel
 def _value(coef: Floats, level: float, settings: Floats) -> float:
+    """Return the penalty (1)."""
     nonzero = coef[coef != 0]
     lasso, base, rise = _rates(len(nonzero), level, settings)
     return lasso * sum_of_sizes(nonzero) + ranked_sum(nonzero, base, rise)
@@ -37,6 +38,7 @@ def _value(coef: Floats, level: float, settings: Floats) -> float:
 
 @kernel
 def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, out: Floats) -> None:
+    """Write to `out` the subgradient at `coef` that is nearest to `target`."""
     lasso, base, rise = _rates(len(coef), level, settings)
     for j in range(len(coef)):
         out[j] = target[j]
@@ -48,6 +50,7 @@ def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, o
 
 @kernel
 def _prox(point: Floats, step: float, level: float, settings: Floats) -> None:
+    """Apply the proximal map of (1) to `point`, in place."""
     lasso, base, rise = _rates(len(point), step * level, settings)
     ranked_excess(np.zeros(len(point)), point, base, rise)
     for j in range(len(point)):

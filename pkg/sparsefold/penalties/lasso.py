@@ -13,16 +13,19 @@ from . import Floats, Penalty, kernel, nearest_for_size
 # %% ../../../nbs/penalties/lasso.ipynb #a4870db1
 @kernel
 def _value(coef: Floats, level: float, settings: Floats) -> float:
+    """Return the penalty (1)."""
     return level * abs(coef[0])
 
 
 @kernel
 def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, out: Floats) -> None:
+    """Write to `out` the subgradient at `coef` that is nearest to `target`."""
     out[0] = nearest_for_size(coef[0], target[0], level)
 
 
 @kernel
 def _prox(point: Floats, step: float, level: float, settings: Floats) -> None:
+    """Soft-threshold `point` in place (2)."""
     point[0] = np.copysign(max(abs(point[0]) - step * level, 0.0), point[0])
 
 

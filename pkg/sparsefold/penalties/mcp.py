@@ -32,18 +32,21 @@ def mcp_threshold(size: float, step: float, level: float, gamma: float) -> float
 # %% ../../../nbs/penalties/mcp.ipynb #25fd080b
 @kernel
 def _value(coef: Floats, level: float, settings: Floats) -> float:
+    """Return the penalty (1)."""
     gamma = settings[0]
     return mcp_value(abs(coef[0]), level, gamma)
 
 
 @kernel
 def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, out: Floats) -> None:
+    """Write to `out` the subgradient at `coef` that is nearest to `target`."""
     gamma = settings[0]
     out[0] = nearest_for_size(coef[0], target[0], mcp_slope(abs(coef[0]), level, gamma))
 
 
 @kernel
 def _prox(point: Floats, step: float, level: float, settings: Floats) -> None:
+    """Firm-threshold `point` in place (2)."""
     gamma = settings[0]
     point[0] = np.copysign(mcp_threshold(abs(point[0]), step, level, gamma), point[0])
 

@@ -22,12 +22,14 @@ def _rates(count: int, level: float, settings: Floats) -> tuple[float, float]:
 
 @kernel
 def _value(coef: Floats, level: float, settings: Floats) -> float:
+    """Return the penalty (1)."""
     sizes = np.abs(coef[coef != 0])
     return ranked_sum(sizes, *_rates(len(sizes), level, settings))
 
 
 @kernel
 def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, out: Floats) -> None:
+    """Write to `out` the subgradient at `coef` that is nearest to `target`."""
     for j in range(len(coef)):
         out[j] = abs(target[j]) if coef[j] == 0 else np.sign(coef[j]) * target[j]
     outward_excess(np.abs(coef), out, *_rates(len(coef), level, settings))
@@ -37,6 +39,7 @@ def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, o
 
 @kernel
 def _prox(point: Floats, step: float, level: float, settings: Floats) -> None:
+    """Apply the proximal map of (2) to `point`, in place."""
     sizes = np.abs(point)
     outward_excess(np.zeros(len(point)), sizes, *_rates(len(point), step * level, settings))
     for j in range(len(point)):

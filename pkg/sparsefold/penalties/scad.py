@@ -34,18 +34,21 @@ def scad_threshold(size: float, step: float, level: float, gamma: float) -> floa
 # %% ../../../nbs/penalties/scad.ipynb #f4a99f3a
 @kernel
 def _value(coef: Floats, level: float, settings: Floats) -> float:
+    """Return the penalty (1)."""
     gamma = settings[0]
     return scad_value(abs(coef[0]), level, gamma)
 
 
 @kernel
 def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, out: Floats) -> None:
+    """Write to `out` the subgradient at `coef` that is nearest to `target`."""
     gamma = settings[0]
     out[0] = nearest_for_size(coef[0], target[0], scad_slope(abs(coef[0]), level, gamma))
 
 
 @kernel
 def _prox(point: Floats, step: float, level: float, settings: Floats) -> None:
+    """Threshold `point` in place (2)."""
     gamma = settings[0]
     point[0] = np.copysign(scad_threshold(abs(point[0]), step, level, gamma), point[0])
 

@@ -24,12 +24,14 @@ from sparsefold.penalties import (
 # %% ../../../nbs/penalties/sparse_group_lasso.ipynb #480c0416
 @kernel
 def _value(coef: Floats, level: float, settings: Floats) -> float:
+    """Return the penalty (1)."""
     on_sizes, on_norm = settings[0], settings[1]
     return level * (on_sizes * sum_of_sizes(coef) + on_norm * norm(coef))
 
 
 @kernel
 def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, out: Floats) -> None:
+    """Write to `out` the subgradient at `coef` that is nearest to `target`."""
     slope, radius = level * settings[0], level * settings[1]
     for j in range(len(coef)):
         out[j] = target[j] - nearest_for_size(coef[j], target[j], slope)
@@ -40,6 +42,7 @@ def _subgradient(coef: Floats, target: Floats, level: float, settings: Floats, o
 
 @kernel
 def _prox(point: Floats, step: float, level: float, settings: Floats) -> None:
+    """Soft-threshold `point` and then shorten it, in place (2)."""
     slope, radius = level * settings[0], level * settings[1]
     for j in range(len(point)):
         point[j] -= nearest_for_size(0.0, point[j], step * slope)
