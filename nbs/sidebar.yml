@@ -98,7 +98,6 @@ How it works:
       - VISA and VISA-Net:
           - models/visa/estimator
           - models/visa/problem
-          - models/visa/stages
           - models/visa/homotopy
           - models/visa/active_set
           - models/visa/dual

@@ -11,12 +11,12 @@ from .grouping.kmodes import KModesGroups as KModesGroups
 from .inputs.plink import read_plink as read_plink
 from .models.bernoulli.estimator import MultivariateBernoulliClassifier as MultivariateBernoulliClassifier
 from .models.saving import load as load
-from .models.subset.best_subset import BestSubsetRegressor as BestSubsetRegressor
+from .models.subset.estimators import BestSubsetRegressor as BestSubsetRegressor
 from .models.survival.calibration import plot_calibration as plot_calibration
 from .models.survival.calibration import survival_calibration as survival_calibration
 from .models.survival.estimator import SparseCox as SparseCox
 from .models.glm.fit_path import fit_path as fit_path
-from .models.subset.fusion import FusionGroupRegressor as FusionGroupRegressor
+from .models.subset.estimators import FusionGroupRegressor as FusionGroupRegressor
 from .models.effects import plot_effects as plot_effects
 from .models.glm.estimators import SparseClassifier as SparseClassifier
 from .models.glm.estimators import SparseRegressor as SparseRegressor

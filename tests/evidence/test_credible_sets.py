@@ -22,7 +22,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sparsefold as sf
 from sparsefold import CredibleSets
-from sparsefold.evidence.credible.sets import Offers, choose
+from sparsefold.evidence.credible.credible_sets import Offers, choose
 from sparsefold.support.fast_paths import thresholds
 
 FAMILIES = pytest.mark.parametrize("family", ["gaussian", "binomial"])

@@ -269,6 +269,18 @@ def test_summary_and_plot_name_the_columns(grouper):
     assert {text.get_text() for text in ax.get_xticklabels()} == {r"a_$\x$", "b", "c", "d"}
 
 
+def test_the_picture_of_many_small_groups_shows_their_blocks():
+    from matplotlib.figure import Figure
+
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 512)).repeat(4, axis=1) + 0.1 * rng.normal(size=(100, 2048))
+    ax = sf.CorrelationGroups().fit(X).plot(Figure().subplots())
+    assert ax.get_title() == "512 groups of 2048 columns\nthe 30 largest groups"
+    np.testing.assert_array_equal(
+        ax.images[0].get_array() > 0.9, np.kron(np.eye(30), np.ones((4, 4)))
+    )
+
+
 @pytest.mark.parametrize("positive", [False, True])
 def test_correlation_groups_are_the_connected_components(positive):
     X = np.random.default_rng(0).standard_normal((25, 2100))

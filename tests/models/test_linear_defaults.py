@@ -15,7 +15,7 @@ from sparsefold.families import Gaussian
 from sparsefold.inputs.data import check_data
 from sparsefold.models.visa.dual import DualNewton
 from sparsefold.models.visa.homotopy import GramRows, Homotopy
-from sparsefold.models.visa.stages import VisaProblem
+from sparsefold.models.visa.problem import VisaProblem
 
 MODELS = {
     "visa": sf.VisaRegressor(relax=[0, 1], ridge=[0, 0.1], cv=5),

@@ -205,10 +205,21 @@ def test_plot_keeps_names_as_text_and_marks_the_bands():
     model = Regressor(index=-1).fit(FRAME.rename(columns={"a": "a_$x^$", "age": "$t_$"}), Y)
     axes = model.plot()
     axes[0].figure.canvas.draw()
-    assert [axes[0].get_title(), axes[0].get_xlabel(), len(axes)] == ["a_$x^$ (varying)", "$t_$", 4]
+    assert [axes[0].get_title(), axes[0].get_xlabel(), len(axes)] == ["a_$x^$ (varying)", "$t_$", 5]
     assert "conditional on the selection" in axes[0].figure.get_suptitle()
     _, ax = plt.subplots()
     assert model.plot(ax, predictors="b") is ax and "conditional" in ax.texts[0].get_text()
+    plt.close("all")
+
+
+def test_plot_ends_with_the_baseline_unless_the_axes_given_leave_no_room():
+    model = Regressor(index="age").fit(FRAME, Y)
+    *others, baseline = model.plot()
+    index, drawn = baseline.lines[0].get_data()
+    assert baseline.get_title() == "(intercept)"
+    np.testing.assert_allclose(drawn, model.intercept_at(index))
+    _, axes = plt.subplots(len(others))
+    assert [ax.get_title() for ax in model.plot(axes)] == [ax.get_title() for ax in others]
     plt.close("all")
 
 

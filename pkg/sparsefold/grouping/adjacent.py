@@ -15,6 +15,7 @@ from .base import Grouper
 from .columns import Columns
 from ..inputs.groups import per_input_column
 from ..support.arrays import Floats, Ints
+from ..support.docstrings import inherit_entries
 from ..support.options import check_choice, check_memory, check_number
 from ..support.parallel import progress
 
@@ -102,6 +103,7 @@ def _chromosome_ends(chromosomes: ArrayLike | None, columns: Columns) -> Ints:
     return stretches.searchsorted(stretches, side="right")
 
 
+@inherit_entries()
 class AdjacentGroups(Grouper):
     """Group runs of neighbouring columns that correlations of at least `threshold` connect.
 
@@ -109,25 +111,21 @@ class AdjacentGroups(Grouper):
 
     Parameters
     ----------
-    threshold : float or "auto", default="auto"
+    threshold : float or "auto", default "auto"
         The least absolute correlation that links two columns, from 0 to 1. A run ends where no link
         crosses. "auto" is 0.3, or more if there are so few rows that chance would reach that.
-    window : int, default=20
+    window : int, default 20
         The most columns by which two linked ones may be apart.
     chromosomes : array of shape (p,), optional
         A label for each column of X, or a Series by name; a run ends wherever it changes. The
         result of `read_plink` brings its own.
-    max_size : int or None, default=50
+    max_size : int or None, default 50
         The most varying columns in a run. A longer one is cut where the fewest links cross.
-    missing : {"raise", "impute"}, default="raise"
-        Whether `fit` refuses missing values or fills them in. In a model, the model decides.
 
     Attributes
     ----------
     labels_ : ndarray of int
         Each column's group. A constant column joins a run that surrounds it, or stands alone.
-    n_groups_ : int
-        The number of groups.
     threshold_ : float
         The threshold that was used.
     """

@@ -76,6 +76,15 @@ def place_constants(labels: Ints, columns: Columns, most: int | None) -> Ints:
 _PICTURE_SIDE = 300
 _SHADES = 25
 _MOST_NAMED = 30
+_MOST_BOXES = 30  # of a picture that cannot show every column
+
+
+def _in_largest_groups(order: Ints, labels: Ints) -> Ints:
+    """Return the columns of `order` to draw: all if they fit, or those of the largest groups."""
+    if len(order) <= _PICTURE_SIDE:
+        return order
+    largest = np.argsort(-np.bincount(labels[order]), kind="stable")[:_MOST_BOXES]
+    return order[np.isin(labels[order], largest)]
 
 
 def _take_picture(columns: Columns, order: Ints) -> np.ndarray:
@@ -100,9 +109,38 @@ def _draw_picture(ax: "Axes", picture: np.ndarray, labels: Ints, names: np.ndarr
         ax.set_xticks(np.arange(size) + 0.5, names, rotation=90, parse_math=False, size="small")
         ax.set_yticks(np.arange(size) + 0.5, names, parse_math=False, size="small")
 
+# %% ../../../nbs/grouping/base.ipynb #63c568a6
+def _title(labels: Ints, shown: Ints, n_constant: int) -> str:
+    title = f"{labels.max() + 1} groups of {len(labels)} columns"
+    if n_constant:
+        title += f" ({n_constant} constant, not shown)"
+    some_left_out = len(shown) + n_constant < len(labels)
+    if some_left_out and len(np.unique(labels[shown])) == _MOST_BOXES:
+        title += f"\nthe {_MOST_BOXES} largest groups"
+    return title
+
+
+def _summarize(labels: Ints, names: np.ndarray, constant: Ints) -> pd.DataFrame:
+    sizes, order = np.bincount(labels), np.argsort(labels, kind="stable")
+    members = np.split(names[order], sizes.cumsum()[:-1])
+    table = pd.DataFrame(
+        {
+            "size": sizes,
+            "constant": np.bincount(labels[constant], minlength=len(sizes)),
+            "columns": [own.tolist() for own in members],
+        }
+    )
+    table = table.rename_axis("group").sort_values("size", ascending=False, kind="stable")
+    return as_typed(table)
+
 # %% ../../../nbs/grouping/base.ipynb #1e31f24b
 class Grouper(BaseEstimator, ABC):
     """A clustering of the columns of X.
+
+    Parameters
+    ----------
+    missing : {"raise", "impute"}, default "raise"
+        Whether `fit` refuses missing values or fills them in. In a model, the model decides.
 
     Attributes
     ----------
@@ -112,6 +150,10 @@ class Grouper(BaseEstimator, ABC):
         The number of groups.
     column_names_ : ndarray of str
         The columns' names, as `summary` and `plot` show them.
+    n_features_in_ : int
+        The number of columns of `X`.
+    feature_names_in_ : ndarray of str
+        Their names, if `X` was a frame and all of them are text.
     """
 
     takes_categories = False
@@ -160,36 +202,27 @@ class Grouper(BaseEstimator, ABC):
         if encoder.columns is not None and encoder.columns.inferred_type == "string":
             self.feature_names_in_ = self.column_names_
         order, constant = self._arrange(found), columns.design.scale == 0
-        order = order[~constant[order]]
+        order = _in_largest_groups(order[~constant[order]], found)
         self._picture = _take_picture(columns, order)
         self._order, self._constant = places[order], places[constant]
 
     def summary(self) -> pd.DataFrame:
         """Return a row for each group, largest first: its size, constant columns and members."""
         check_is_fitted(self, "labels_")
-        sizes, order = np.bincount(self.labels_), np.argsort(self.labels_, kind="stable")
-        members = np.split(self.column_names_[order], sizes.cumsum()[:-1])
-        table = pd.DataFrame(
-            {
-                "size": sizes,
-                "constant": np.bincount(self.labels_[self._constant], minlength=len(sizes)),
-                "columns": [names.tolist() for names in members],
-            }
-        )
-        table = table.rename_axis("group").sort_values("size", ascending=False, kind="stable")
-        return as_typed(table)
+        return _summarize(self.labels_, self.column_names_, self._constant)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the absolute correlations of the varying columns, with a box around each group."""
+        """Draw the absolute correlations of the varying columns, with a box around each group.
+
+        Of more than 300 columns, it draws those of the 30 largest groups. Returns the axes.
+        """
         check_is_fitted(self, "labels_")
         ax = get_axes(ax, height=4.8)
         if len(self._order):
             _draw_picture(
                 ax, self._picture, self.labels_[self._order], self.column_names_[self._order]
             )
-        hidden = f" ({len(self._constant)} constant, not shown)" if len(self._constant) else ""
-        title = f"{self.n_groups_} groups of {len(self.labels_)} columns{hidden}"
-        ax.set_title(title, size="medium")
+        ax.set_title(_title(self.labels_, self._order, len(self._constant)), size="medium")
         ax.set(xlabel="column, sorted by group", ylabel="column, sorted by group")
         return ax
 

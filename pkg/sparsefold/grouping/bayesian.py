@@ -18,6 +18,7 @@ from .gibbs import PartitionChain
 from .levels import Levels, pack_levels
 from .modes import ModeSearch
 from ..support.arrays import Floats, Ints, Seed
+from ..support.docstrings import inherit_entries
 from ..support.options import check_memory, check_number
 from ..support.parallel import progress
 
@@ -75,6 +76,7 @@ def _binary_rows(bits: Bits, n_rows: int) -> np.ndarray:
     return np.hstack([unpack_columns(plane, n_rows) for plane in reached])
 
 
+@inherit_entries()
 class BayesianGroups(Grouper):
     """Group bits or genotypes by the likeliest partition in a Dirichlet process mixture.
 
@@ -82,23 +84,17 @@ class BayesianGroups(Grouper):
 
     Parameters
     ----------
-    n_groups : int or "auto", default="auto"
+    n_groups : int or "auto", default "auto"
         The most groups allowed; "auto" sets no cap.
-    concentration : float, default=1.0
+    concentration : float, default 1.0
         The prior weight of a new group, where an existing group weighs its size.
-    n_sweeps : int, default=30
+    n_sweeps : int, default 30
         How often the sampler visits each column.
-    random_state : int, Generator, RandomState or None, default=0
+    random_state : int, Generator, RandomState or None, default 0
         The seed of the sampler.
-    missing : {"raise", "impute"}, default="raise"
-        Whether `fit` refuses missing values or fills them in. In a model, the model decides.
 
     Attributes
     ----------
-    labels_ : ndarray of int
-        Each column's group.
-    n_groups_ : int
-        The number of groups.
     log_posterior_ : float
         The log of the joint probability of the varying columns and their partition,
         which is the log posterior plus a constant.

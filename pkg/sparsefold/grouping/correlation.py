@@ -17,6 +17,7 @@ from .distances import distance_matrix, tiles
 from .trees import build_tree, count_at, cut_tree
 from ..inputs.data import Data
 from ..support.arrays import Floats, Ints
+from ..support.docstrings import inherit_entries
 from ..support.fast_paths import pays
 from ..support.options import check_flag, check_memory, check_number
 
@@ -92,27 +93,24 @@ def _label(columns: Columns, thresholds: Floats, signed: bool, longest: float) -
 _MAX_CHAIN = 40
 
 
+@inherit_entries()
 class CorrelationGroups(Grouper):
     """Group the columns that correlations of at least `threshold` connect, short of long chains.
 
     Parameters
     ----------
-    threshold : float, default=0.7
+    threshold : float, default 0.7
         The least absolute correlation that links two columns, from 0 to 1.
-    positive : bool, default=False
+    positive : bool, default False
         Whether only positive correlations link columns.
-    max_chain : int or None, default=40
+    max_chain : int or None, default 40
         A connected set of more columns is split into groups whose mean correlation reaches
         `threshold`. None keeps the connected components, however large.
-    missing : {"raise", "impute"}, default="raise"
-        Whether `fit` refuses missing values or fills them in. In a model, the model decides.
 
     Attributes
     ----------
     labels_ : ndarray of int
         Each column's group. A constant column stands alone.
-    n_groups_ : int
-        The number of groups.
     """
 
     def __init__(

@@ -15,6 +15,7 @@ from .columns import Columns
 from .distances import choose_metric, distance_matrix
 from .trees import LINKAGES, build_tree, count_at, cut_tree, silhouettes
 from ..support.arrays import Floats, Ints
+from ..support.docstrings import inherit_entries
 from ..support.options import check_choice, check_number
 
 # %% ../../../nbs/grouping/hierarchical.ipynb #e8d08d24
@@ -33,30 +34,25 @@ def choose_count(distances: Floats, tree: Floats, copies: Ints) -> tuple[int, Fl
     return 2 + int(scores.argmax()), scores
 
 # %% ../../../nbs/grouping/hierarchical.ipynb #dc55ae15
+@inherit_entries()
 class HierarchicalGroups(Grouper):
     """Group columns by joining the two nearest clusters until few enough are left.
 
     Parameters
     ----------
-    n_groups : int or "auto", default="auto"
+    n_groups : int or "auto", default "auto"
         The number of groups. "auto" takes the cut with the best mean silhouette, from 2 groups
         to half as many as there are distinct columns.
-    metric : {"auto", "jaccard", "hamming", "rogerstanimoto", "correlation"}, default="auto"
+    metric : {"auto", "jaccard", "hamming", "rogerstanimoto", "correlation"}, default "auto"
         The distance between columns. "correlation" is 1 - abs(r), for any numbers; the others need
         zeros and ones. "auto" is Jaccard if under a fifth of those are ones, or else correlation.
-    linkage : {"complete", "average", "single"}, default="complete"
+    linkage : {"complete", "average", "single"}, default "complete"
         The distance between clusters: the largest, mean or smallest between their columns.
     threshold : float, optional
         Make every join at this distance or less, instead of choosing a number of groups.
-    missing : {"raise", "impute"}, default="raise"
-        Whether `fit` refuses missing values or fills them in. In a model, the model decides.
 
     Attributes
     ----------
-    labels_ : ndarray of int
-        Each column's group.
-    n_groups_ : int
-        The number of groups.
     metric_ : str
         The distance that was used.
     tree_ : ndarray of shape (leaves - 1, 4)

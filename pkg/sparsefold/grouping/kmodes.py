@@ -25,6 +25,7 @@ from .modes import IMPROVEMENT, Clustering, ModeSearch
 from .neighbours import NeighbourSearch
 from .trees import build_tree, cut_tree
 from ..support.arrays import Floats, Ints, Seed
+from ..support.docstrings import inherit_entries
 from ..support.options import check_number
 from ..support.parallel import progress
 
@@ -70,28 +71,23 @@ def _best_labels(
     return search.relocate(cast(Clustering, best), rng).labels
 
 # %% ../../../nbs/grouping/kmodes.ipynb #2e257089
+@inherit_entries()
 class KModesGroups(Grouper):
     """Group columns to minimize the number of entries that differ from their group's mode.
 
     Parameters
     ----------
-    n_groups : int or "auto", default="auto"
+    n_groups : int or "auto", default "auto"
         The number of groups. "auto" takes the best cut of a tree, as `HierarchicalGroups` does,
         and so shares its limit of 20000 distinct columns.
-    n_init : int, default=3
+    n_init : int, default 3
         The number of random starts; the one of least cost is then improved further. More than 250
         groups that average under 50 columns get at most two, which are greedy.
-    random_state : int, Generator, RandomState or None, default=0
+    random_state : int, Generator, RandomState or None, default 0
         The seed of the starts.
-    missing : {"raise", "impute"}, default="raise"
-        Whether `fit` refuses missing values or fills them in. In a model, the model decides.
 
     Attributes
     ----------
-    labels_ : ndarray of int
-        Each column's group.
-    n_groups_ : int
-        The number of groups.
     cost_ : float
         The number of entries that differ from their group's mode, each with its row's weight.
 

@@ -41,7 +41,31 @@ from ..tuning.search import CRITERIA, Search
 
 # %% ../../../nbs/models/base.ipynb #647e8cf0
 class Estimator(BaseEstimator):
-    """Anything that is fitted to a table and a response."""
+    """Anything that is fitted to a table and a response.
+
+    Parameters
+    ----------
+    offset_column : str or int, optional
+        The column of `X` that is the offset, a known term of the linear predictor such as the log
+        of an exposure. It gets no coefficient.
+    weight_type : {"auto", "counts", "sampling"}, default "auto"
+        Whether a `sample_weight` counts rows that are alike, or is a sampling weight whose scale
+        means nothing. "auto" takes them as sampling weights, unless the rows are a table of counts.
+    missing : {"raise", "impute"}, default "raise"
+        Whether to refuse gaps in `X`, or to give a number the mean of the training rows and a
+        factor one more level.
+
+    Attributes
+    ----------
+    coef_names_ : ndarray of str
+        The name of each encoded column: a number is one, and a factor has one for each level.
+    weight_type_ : {"counts", "sampling"}
+        How the weights were read.
+    n_features_in_ : int
+        The number of columns of `X`.
+    feature_names_in_ : ndarray of str
+        Their names, if `X` was a frame and all of them are text.
+    """
 
     offset_column: Hashable = None
     weight_type: str = "auto"
@@ -183,7 +207,38 @@ class Ranking(NamedTuple):
 
 # %% ../../../nbs/models/base.ipynb #71fe95ce
 class Model(_KeepsRecord):
-    """An estimator that tunes through the search and keeps a record."""
+    """An estimator that tunes through the search and keeps a record.
+
+    Parameters
+    ----------
+    criterion : {"cv", "cv_1se", "aic", "aicc", "bic", "ebic", "gcv"}, default "cv"
+        How to choose among the fits: by the least cross-validated error, by the simplest fit within
+        a standard error of that, or by an information criterion.
+    cv : int, splitter or list of splits, default 10
+        The folds. A count shuffles the rows, and stratifies classes.
+    scoring : str or callable, optional
+        A scikit-learn scorer to cross-validate, in place of the deviance.
+    n_jobs : int, optional
+        The number of threads over folds. It does not change the result.
+    random_state : int, Generator, RandomState or None, default 0
+        The seed of the folds.
+
+    Attributes
+    ----------
+    coef_ : ndarray
+        The coefficient of each encoded column, on the scale of `X`.
+    intercept_ : float
+        The intercept.
+    groups_ : ndarray
+        The group of each encoded column.
+    family_ : Family
+        The family, with any parameter that was estimated, such as `family_.theta`.
+    tuning_ : DataFrame
+        A row for each candidate that was tried, with its size and its score. If the search ended
+        early, `tuning_.attrs["stop_reason"]` says why.
+    record_ : Record
+        All that the model keeps of its fit, from which it predicts, summarizes and plots.
+    """
 
     criteria: ClassVar[tuple[str, ...]] = CRITERIA
     criterion: str
@@ -299,7 +354,13 @@ class Regressor(RegressorMixin, Model):
 
 # %% ../../../nbs/models/base.ipynb #3a6f2ec8
 class Classifier(ClassifierMixin, Model):
-    """A model that predicts classes."""
+    """A model that predicts classes.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, in sorted order.
+    """
 
     def get_family(self) -> Family:
         """Return the family that `fit` would use."""

@@ -16,8 +16,7 @@ from sklearn.base import clone
 from ..datasets import make_fusion
 from ..grouping.correlation import CorrelationGroups
 from ..models.glm.fit_path import fit_path
-from ..models.subset.best_subset import BestSubsetRegressor
-from ..models.subset.fusion import FusionGroupRegressor
+from ..models.subset.estimators import BestSubsetRegressor, FusionGroupRegressor
 from ..penalties.horses import HORSES
 from ..penalties.oscar import OSCAR
 from ..penalties.sparse_group_lasso import SparseGroupLasso

@@ -18,8 +18,7 @@ from ..evidence.credible.estimator import CredibleSets
 from ..evidence.stability import StabilitySelection
 from ..grouping.hierarchical import HierarchicalGroups
 from ..models.glm.estimators import SparseRegressor
-from ..models.subset.best_subset import BestSubsetRegressor
-from ..models.subset.fusion import FusionGroupRegressor
+from ..models.subset.estimators import BestSubsetRegressor, FusionGroupRegressor
 from ..models.visa.estimator import VisaRegressor
 from .planted import Planter, Trial, check_response
 from .runner import run_study

@@ -17,12 +17,13 @@ from scipy import sparse
 
 from .candidates import Candidates
 from .chains import Draws
-from .sets import Offers, runners_up
+from .credible_sets import Offers, runners_up
 from ...inputs.encoding import Encoder
 from ...inputs.family import Family
 from ...inputs.groups import Grouping
 from ...models.traits import ratio_name
 from ...support.arrays import Flags, Floats, Ints
+from ...support.drawing import COLOURS
 from ...support.text import as_typed, without_math
 
 if TYPE_CHECKING:
@@ -193,7 +194,6 @@ def summarize(posterior: Posterior, chosen: Ints, fdr: float, level: float) -> p
     return empty
 
 # %% ../../../../nbs/evidence/credible/report.ipynb #a35ab540
-_COLOURS = [f"tab:{hue}" for hue in "blue orange green red purple brown pink olive cyan".split()]
 _MARKERS = "osD^v"
 _MOST_IN_LEGEND = 18
 _MOST_NAMED = 25  # columns along the axis
@@ -206,8 +206,8 @@ def draw_sets(posterior: Posterior, chosen: Ints, fdr: float, ax: "Axes") -> "Ax
     ax.scatter(shown, probabilities[shown], s=10, color="0.7", linewidths=0)
     handles, labels = [], []
     for rank, offer in enumerate(chosen):
-        members, (turn, hue) = posterior.members(offer), divmod(rank, len(_COLOURS))
-        colour, marker = _COLOURS[hue], _MARKERS[turn % len(_MARKERS)]
+        members, (turn, hue) = posterior.members(offer), divmod(rank, len(COLOURS))
+        colour, marker = COLOURS[hue], _MARKERS[turn % len(_MARKERS)]
         ax.vlines(members, 0, probabilities[members], color=colour, linewidth=0.8)
         handles.append(
             ax.scatter(members, probabilities[members], 24, colour, marker=marker, zorder=3)

@@ -16,7 +16,8 @@ from ...engine.designs.base import Panel
 from ...engine.linalg.vectors import copy_into, dot_rows
 from ...engine.path.loss import Loss
 from ...families.binomial import Binomial
-from .likelihood import Terms, state_numbers, sum_over_sets
+from .bernoulli_lasso import sum_over_sets
+from .likelihood import Terms, state_numbers
 from ...support.arrays import Floats, Ints
 
 # %% ../../../../nbs/models/bernoulli/loss.ipynb #e8e49f63

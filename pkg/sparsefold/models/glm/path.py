@@ -89,6 +89,7 @@ class RegularizationPath:
 
     @property
     def family(self) -> Family:
+        """The family, with any parameter that was estimated."""
         return self._reader.family
 
     @property

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...engine.compiled.jit import inner_kernel, kernel
-from ...engine.linalg.isotonic import isotonic, sort_by
+from ...engine.linalg.isotonic import sort_by
 from ...engine.linalg.vectors import copy_into
+from .fusion import Scratch, shrink_sorted
 from ...support.arrays import Floats, Ints
 
 # %% ../../../../nbs/models/subset/projection.ipynb #a07351d0
@@ -28,41 +29,12 @@ class Constraints(NamedTuple):
     max_features: int
     max_groups: int
 
-
-class _Scratch(NamedTuple):
-    """Room for one support: its sorted entries of v, their projection, and its pooled blocks."""
-
-    values: Floats
-    fused: Floats
-    edges: Ints
-
-# %% ../../../../nbs/models/subset/projection.ipynb #b67e855c
-@inner_kernel
-def _shrink(scratch: _Scratch, m: int, size: int, mu: float) -> tuple[float, float, float]:
-    """Write b(mu) of (3) to `fused`; return F, its rate of fall, and the squared length."""
-    fused = scratch.fused[:m]
-    for i in range(m):
-        fused[i] = scratch.values[i] - mu * (2 * i + 1 - m)
-    spread = rate = squares = 0.0
-    for block in range(isotonic(fused, scratch.edges)):
-        first, last = scratch.edges[block], scratch.edges[block + 1]
-        count, sign = last - first, 1.0 if fused[first] > 0 else -1.0
-        level = sign * max(abs(fused[first]) - mu * (size - m), 0.0)
-        if level != 0 or m == size:
-            weight = count * (first + last - m + sign * (size - m))
-            spread += weight * level
-            rate += weight * weight / count
-            squares += count * level * level
-        for i in range(first, last):
-            fused[i] = level
-    return spread, rate, squares
-
 # %% ../../../../nbs/models/subset/projection.ipynb #11ce316c
 _MOST_STEPS = 100  # a Newton step that leaves the bracket is replaced by halving it
 
 
 @inner_kernel
-def _fuse(scratch: _Scratch, m: int, size: int, bound: float, rival: float) -> float:
+def _fuse(scratch: Scratch, m: int, size: int, bound: float, rival: float) -> float:
     """Project `m` sorted values on F <= bound; return the gain, or 0 if it cannot beat `rival`."""
     if bound == 0 and m < size:
         return 0.0
@@ -70,7 +42,7 @@ def _fuse(scratch: _Scratch, m: int, size: int, bound: float, rival: float) -> f
     tolerance = 1e-15 * high * size * m  # the rounding error of F
     mu = high if bound == 0 else 0.0
     for _ in range(_MOST_STEPS):
-        spread, rate, squares = _shrink(scratch, m, size, mu)
+        spread, rate, squares = shrink_sorted(scratch, m, size, mu)
         gain = squares + 2 * mu * bound if mu else squares
         if gain <= rival:
             return 0.0
@@ -95,7 +67,7 @@ def _extremes(v: Floats, ranked: Ints, lowest: int, values: Floats) -> float:
 
 @inner_kernel
 def _best_support(
-    v: Floats, ranked: Ints, m: int, size: int, bound: float, rival: float, scratch: _Scratch
+    v: Floats, ranked: Ints, m: int, size: int, bound: float, rival: float, scratch: Scratch
 ) -> tuple[float, int]:
     """Return the greatest gain from `m` members, and its split a; -1 if none exceeds `rival`."""
     negatives = 0
@@ -127,7 +99,7 @@ def _insert(leaders: Floats, gain: float) -> None:
 
 
 @kernel
-def _offers(v: Floats, order: Ints, limits: Constraints, scratch: _Scratch) -> np.ndarray:
+def _offers(v: Floats, order: Ints, limits: Constraints, scratch: Scratch) -> np.ndarray:
     """Sort each group within `order`, and list the offers worth considering."""
     k, q = limits.max_features, limits.max_groups
     offers, leaders = np.empty(len(v), _OFFER), np.zeros((k + 1, q))
@@ -161,7 +133,7 @@ _TIE = 1 + 1e-14  # gives a tie to the earlier group, whatever the rounding
 
 @kernel
 def _knapsack(offers: np.ndarray, k: int, q: int, cost: int) -> Ints:
-    """Return the offers that attain V(k, q) in (5), where a group uses up `cost` of `q`."""
+    """Return the offers that attain V(k, q) in (3), where a group uses up `cost` of `q`."""
     value, before = np.zeros((q + 1, k + 1)), np.zeros((q + 1, k + 1))
     taken = np.empty((len(offers), q + 1, k + 1), np.bool_)
     for i in range(len(offers)):
@@ -191,7 +163,7 @@ def project(v: Floats, limits: Constraints) -> Floats:
     projected, order = np.zeros(len(v)), np.arange(len(v))
     if k == 0 or q == 0:
         return projected
-    scratch = _Scratch(np.empty(k), np.empty(k), np.empty(k + 1, np.int64))
+    scratch = Scratch(np.empty(k), np.empty(k), np.empty(k + 1, np.int64))
     offers = _offers(v, order, limits, scratch)
     cost = 1 if q < min(k, len(limits.sizes)) else 0
     for i in _knapsack(offers, k, q * cost, cost):

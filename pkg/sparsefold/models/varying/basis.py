@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.interpolate import BSpline
-from scipy.linalg import helmert
 
+from .varying_coefficients import level_and_variation
 from ...support.arrays import Floats
 
 # %% ../../../../nbs/models/varying/basis.ipynb #7479242a
@@ -64,18 +64,6 @@ class Spline(NamedTuple):
         psi[:, 0] = 1.0  # not only to rounding, so that a constant's curve is exactly flat
         return psi
 
-
-def _rotation(knots: Floats, size: int, values: Floats, shares: Floats) -> Floats | None:
-    """Return A, or None if the index's `values` cannot tell the splines apart."""
-    splines = BSpline(knots, np.eye(size), len(knots) - size - 1)(values)
-    contrasts = helmert(size).T
-    contrasts = contrasts - shares @ splines @ contrasts
-    weighted = np.sqrt(shares)[:, None] * (splines @ contrasts)
-    _, singular, right = np.linalg.svd(weighted, full_matrices=False)
-    if singular[-1] < 1e-6 * singular[0]:
-        return None
-    return np.c_[np.ones(size), contrasts @ right.T / singular]
-
 # %% ../../../../nbs/models/varying/basis.ipynb #4374818a
 def make_spline(index: Floats, weights: Floats, most: int) -> Spline:
     """Return the largest basis of at most `most` functions that the index supports."""
@@ -88,6 +76,6 @@ def make_spline(index: Floats, weights: Floats, most: int) -> Spline:
         for masses in shares, np.ones(len(values)):
             inner = _quantiles(values, masses, size - order + 2)[1:-1]
             knots = np.r_[np.zeros(order), inner, np.ones(order)]
-            if (rotation := _rotation(knots, size, values, shares)) is not None:
+            if (rotation := level_and_variation(knots, size, values, shares)) is not None:
                 return Spline(scale, knots, rotation)
     return Spline(scale, np.array([0.0, 1.0]), np.ones((1, 1)))

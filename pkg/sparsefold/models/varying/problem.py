@@ -24,6 +24,7 @@ from ..checks import warn_if_unconverged
 from ..nested import DoublePenalty
 from .basis import make_spline
 from .design import SplineDesign, Terms
+from .varying_coefficients import adaptive_weights
 from ...support.arrays import Floats, Ints
 from ...support.parallel import progress
 
@@ -115,7 +116,6 @@ def run_pilot(loss: Loss, design: SplineDesign, factors: Floats, room: int, tol:
 # %% ../../../../nbs/models/varying/problem.ipynb #18673270
 BATCH = 3  # levels solved together: more share the overhead, and overshoot a line's end
 _MOST_CANDIDATES = 200  # by default; the work of a refit grows with the cube
-_FLAT = 1e-10  # of its size: a flatter pilot curve gets a huge weight, not an infinite one
 _ROUNDING = 1e-4  # of the curvature: a refit's tolerance on a smaller deviance would be rounding
 
 
@@ -158,8 +158,9 @@ class Problem:
         base = DenseDesign(rows.T, terms.weights, True)
         self.design = SplineDesign(base, psi, terms.sizes[kept], np.ones(len(kept), bool))
         length = np.where(free, 1.0, everything.norms(first.theta))[kept]
-        variation = np.maximum(everything.norms(first.theta[1:])[kept], _FLAT * length)
-        self.outer, self.inner = (terms.factors * terms.sizes)[kept] / [length, variation]
+        variation = everything.norms(first.theta[1:])[kept]
+        factors = (terms.factors * terms.sizes)[kept]
+        self.outer, self.inner = adaptive_weights(length, variation, factors)
         self._refits: dict[bytes, Refit] = {}
 
     @cached_property

@@ -135,27 +135,36 @@ class CurveRecord(Record):
         return ax
 
 # %% ../../../../nbs/models/varying/results.ipynb #f4ed36ed
+_WIDTH, _PANEL_HEIGHT = 6.0, 2.1  # inches
+
+
 def _make_panels(ax: "Panels | None", count: int) -> np.ndarray:
-    """Return `count` axes: those given, or new ones in rows of three."""
+    """Return `count` axes: those given, or new ones in rows of two."""
     if ax is not None:
         return np.ravel(get_axes(ax, count))
     import matplotlib.pyplot as plt
 
-    across = 2 if count == 4 else min(count, 3)
+    across = min(count, 2)
     down = -(-count // across)
-    figure = plt.figure(figsize=(3.3 * max(across, 1.6), 2.5 * down + 0.4), layout="constrained")
+    figure = plt.figure(figsize=(_WIDTH, _PANEL_HEIGHT * down + 0.4), layout="constrained")
     return np.array([figure.add_subplot(down, across, k + 1) for k in range(count)])
 
 
 def _bands_to_draw(
-    record: CurveRecord, bands: pd.DataFrame, predictors: ArrayLike | None
+    record: CurveRecord, bands: pd.DataFrame, predictors: ArrayLike | None, n_axes: int
 ) -> dict[str, pd.DataFrame]:
-    """Return the bands of each wanted predictor, a factor's levels together."""
+    """Return the bands of each wanted predictor, a factor's levels together.
+
+    By default the baseline comes last, unless the `n_axes` given are just enough for the others.
+    """
     encoder = record.schema.encoder
     owner = dict(zip(encoder.names, encoder.input_names[encoder.source], strict=True))
     tables = dict(list(bands.groupby([owner.get(n, n) for n in bands["name"]], sort=False)))
     kept = list(tables)
-    wanted = kept[:-1] or kept if predictors is None else np.atleast_1d(predictors).tolist()
+    if predictors is not None:
+        wanted = np.atleast_1d(predictors).tolist()
+    else:
+        wanted = kept[:-1] if 0 < n_axes == len(kept) - 1 else kept
     return {name: tables[check_choice("predictors", name, kept)] for name in wanted}
 
 
@@ -263,11 +272,12 @@ class CurveModel(Model):
         """Draw each kept predictor's refitted curve with its pointwise band, a panel each.
 
         `predictors` names those to draw, "(intercept)" among them if you wish; the default is all
-        that were kept, or the intercept if none was. `ax` may hold an axes for each panel, or be
-        one to divide. Returns the axes.
+        that were kept, and then the intercept, which is the baseline curve. `ax` may hold an axes
+        for each panel, or for all but the baseline, or be one to divide. `level` is the bands'
+        confidence level. Returns the axes.
         """
         bands = self.bands(level=level)
-        tables = _bands_to_draw(self.record_, bands, predictors)
+        tables = _bands_to_draw(self.record_, bands, predictors, 0 if ax is None else np.size(ax))
         axes = _make_panels(ax, len(tables))
         for panel, (name, table) in zip(axes, tables.items(), strict=True):
             _draw_bands(self.record_, table, panel)

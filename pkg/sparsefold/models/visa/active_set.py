@@ -24,7 +24,7 @@ from sparsefold.models.visa.homotopy import (
     enter,
     leave,
 )
-from .stages import ROUNDING
+from .problem import ROUNDING
 from ...support.arrays import Floats, Ints
 
 # %% ../../../../nbs/models/visa/active_set.ipynb #5768cd08

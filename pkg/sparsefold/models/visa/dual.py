@@ -17,7 +17,7 @@ from ...engine.designs.sparse import SparseDesign
 from ...engine.linalg.cholesky import cholesky_solve
 from ...engine.linalg.products import sparse_parts
 from ...engine.linalg.vectors import add_scaled, copy_into, dot
-from .stages import ROUNDING, VisaProblem
+from .problem import ROUNDING, VisaProblem
 from ...support.arrays import Floats, Ints
 from ...support.options import check_memory
 

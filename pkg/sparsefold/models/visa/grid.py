@@ -18,7 +18,8 @@ from ..linear import LinearLine, side_by_side
 from .active_set import ActiveSet, TooManyActive
 from .dual import DualNewton
 from .homotopy import GramRows, Homotopy, check_reach, within_reach
-from .stages import VisaProblem, relaxed_bounds
+from .problem import VisaProblem
+from .visa_net import relaxed_bounds
 from ...support.arrays import Floats, Ints
 from ...support.fast_paths import pays
 from ...support.parallel import progress

@@ -16,7 +16,7 @@ from scipy.linalg.lapack import dtrtri
 from ...engine.compiled.jit import inner_kernel, lean_kernel
 from ...engine.linalg.cholesky import cholesky_append, cholesky_delete, cholesky_solve
 from ...engine.linalg.vectors import add_scaled
-from .stages import ROUNDING, VisaProblem
+from .problem import ROUNDING, VisaProblem
 from ...support.arrays import Floats, Ints
 
 # %% ../../../../nbs/models/visa/homotopy.ipynb #9c147fa0

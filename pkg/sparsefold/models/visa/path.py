@@ -16,7 +16,8 @@ from ...families.gaussian import Gaussian
 from ...inputs.data import check_data
 from ..record import Panels, Reader
 from .homotopy import GramRows, Homotopy, check_reach
-from .stages import VisaProblem, relaxed_bounds
+from .problem import VisaProblem
+from .visa_net import relaxed_bounds
 from ...support.arrays import ByRow, Flags, Floats, TableLike
 from ...support.drawing import get_axes
 from ...support.options import check_memory, check_number
@@ -34,6 +35,7 @@ class VisaPath:
     coefs : ndarray of shape (knots, columns)
         The coefficients, on the scale of X.
     intercepts : ndarray of shape (knots,)
+        The intercepts.
     correlations : ndarray of shape (knots, columns)
         The negative gradient of the loss and ridge, for standardized columns.
     kkt : ndarray of shape (knots,)
@@ -168,11 +170,12 @@ def visa_path(
     sample_weight, offset : array of shape (rows,), optional
         Row weights, and a known part of the response.
     missing : {"raise", "impute"}, default "raise"
-        As in `SparseRegressor`.
+        Whether to refuse gaps in `X`, or to give a number its mean and a factor one more level.
 
     Returns
     -------
     VisaPath
+        The knots, with the coefficients and correlations at each.
     """
     alpha, ridge = check_number("alpha", alpha, ends="()"), check_number("ridge", ridge)
     relax = check_number("relax", relax, 0, 2, ends="[]")
