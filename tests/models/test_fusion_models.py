@@ -303,3 +303,13 @@ def test_cv_groups_scoring_and_the_one_standard_error_rule(model):
 def test_bad_options_are_refused(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         Fusion(**options).fit(*blocks(groups=np.arange(600)))
+
+
+@pytest.mark.parametrize(("n_groups", "most_tried"), [(3, 40), (25, 80)])
+def test_many_groups_are_tried_only_while_they_help(n_groups, most_tried):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 100))
+    y = X[:, : 2 * n_groups].sum(axis=1) + 0.5 * rng.normal(size=300)
+    model = Fusion(groups=np.arange(100) // 2, fusion=np.inf).fit(X, y)
+    assert np.flatnonzero(model.coef_).tolist() == list(range(2 * n_groups))
+    assert model.tuning_.query("max_groups > 10")["max_features"].max() == most_tried

@@ -6,7 +6,7 @@
 __all__ = ['BestSubsetRegressor', 'FusionGroupRegressor']
 
 # %% ../../../../nbs/models/subset/estimators.ipynb #9d551938
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import pairwise, product
 
@@ -131,8 +131,12 @@ def _cross(sizes: Ints, counts: Floats | None, **others: Floats) -> pd.DataFrame
     return pd.DataFrame(rows, columns=["max_features", "max_groups", *others])
 
 
+def _many_groups(table: pd.DataFrame) -> pd.Series:
+    return table["max_groups"] > _COUNTS[-1]
+
+
 def _few_whole_groups(table: pd.DataFrame) -> pd.Series:
-    return (table["fusion"] == 0) & (table["max_groups"] <= _COUNTS[-1])
+    return (table["fusion"] == 0) & ~_many_groups(table)
 
 
 def _as_batch(table: pd.DataFrame) -> Columns:
@@ -158,26 +162,38 @@ def _crossed(model: "FusionGroupRegressor") -> dict[str, Floats]:
     return crossed
 
 
+def _next_sizes(
+    stretches: Iterator[tuple[int, int]],
+    counts: Floats | None,
+    held: Iterable[str],
+    many: bool,
+    best: Mapping[str, float],
+) -> Columns | None:
+    """Extend the line of few or of `many` groups, with the `held` parameters at their `best`."""
+    if (stretch := next(stretches, None)) is None:
+        return None
+    table = _cross(_sizes_between(*stretch), counts, **{n: np.array([best[n]]) for n in held})
+    table = table[(_many_groups(table) == many) & ~_few_whole_groups(table)]
+    return _as_batch(table) if len(table) else None
+
+
 def _make_lines(model: "FusionGroupRegressor", data: Data) -> list[SizeLine]:
     given, ends = check_sizes(model.max_features, data)
     counts = check_tunable("max_groups", model.max_groups, 1, integer=True)
-    crossed, stretches = _crossed(model), pairwise(ends)
+    crossed = _crossed(model)
     first = _cross(_sizes_between(-1, ends[0]) if given is None else given, counts, **crossed)
     if isinstance(model.threshold, str) and len(first) == len(crossed.get("threshold", ())):
         first = first[:1]  # the limits are fixed, so nothing is tuned
         crossed["threshold"] = first["threshold"].to_numpy()
 
-    def more(best: Mapping[str, float]) -> Columns | None:
-        if (stretch := next(stretches, None)) is None:
-            return None
-        held = {name: np.array([best[name]]) for name in crossed}
-        table = _cross(_sizes_between(*stretch), counts, **held)
-        table = table[~_few_whole_groups(table)]
-        return _as_batch(table) if len(table) else None
-
     align_signs = check_flag("align_signs", model.align_signs)
     problems = Problems(data, partial(_group, model.groups, crossed.get("threshold")), align_signs)
-    lines = [SizeLine(problems, SubsetProblem.solve, _as_batch(first), more)]
+    is_many, lines = _many_groups(first) & bool(ends), []
+    for many in np.unique(is_many):
+        more = partial(_next_sizes, pairwise(ends), counts, crossed, many)
+        lines.append(
+            SizeLine(problems, SubsetProblem.solve, _as_batch(first[is_many == many]), more)
+        )
     if ends and ends[0] < (most := min(data.shape[1], MOST_BY_DEFAULT)):
         large = _cross(_sizes_between(ends[0], most), counts, **crossed)
         if len(large := large[_few_whole_groups(large)]):
