@@ -1,6 +1,6 @@
 """What a slider is made of. All coordinates are in the units of the data."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from numpy.typing import ArrayLike
@@ -56,7 +56,7 @@ class Frame(NamedTuple):
     """The marks of each panel at one setting, and the numbers to print below them."""
 
     marks: Sequence[Sequence[Mark]]
-    numbers: dict[str, object]
+    numbers: Mapping[str, object]
 
 
 class Slider(NamedTuple):

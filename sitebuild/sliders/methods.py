@@ -52,10 +52,10 @@ def home() -> Slider:
         return Frame([[*curves, _here(alpha)], [Mark("stems", kept + 1, coefs[i, kept])]], numbers)
 
     return Slider(
-        f"Which of {X.shape[1]} fingerprint bits predict how well {len(X)} molecules cross a "
-        "membrane? Drag to the right to lower alpha, the strength of the lasso's penalty. More "
-        "bits come in and the training error keeps falling, but the error on held-out rows turns "
-        "upward. The slider opens at its least, which is how a fit chooses alpha.",
+        "The lasso on the permeability data. Drag to the right to lower alpha, the strength of its "
+        "penalty. More bits come in and the training error keeps falling, but the error on "
+        "held-out rows turns upward. The slider opens where that error is least, which is how a "
+        "fit chooses alpha.",
         [Control("alpha", alphas, model.alpha_)],
         [
             Panel(_ALPHA, Axis("mean squared error"), "Training and held-out error against alpha."),
@@ -223,8 +223,9 @@ def fusion() -> Slider:
 
     @cache
     def fit(fusion: float, max_groups: int) -> np.ndarray:
-        limits = {"fusion": fusion, "max_groups": max_groups, "max_features": 5 * max_groups}
-        return sf.FusionGroupRegressor(**limits).fit(X, y).coef_
+        most = 5 * max_groups
+        model = sf.FusionGroupRegressor(fusion=fusion, max_groups=max_groups, max_features=most)
+        return model.fit(X, y).coef_
 
     def frame(fusion: float, max_groups: int) -> Frame:
         coef = fit(fusion, max_groups)

@@ -45,7 +45,8 @@ class _Scale:
 
     def _ticks(self) -> np.ndarray:
         if not self.axis.log:
-            ticks = MaxNLocator(_MOST_TICKS, steps=[1, 2, 5, 10]).tick_values(self.low, self.high)
+            locator = MaxNLocator(_MOST_TICKS, steps=[1, 2, 5, 10])
+            ticks = np.asarray(locator.tick_values(self.low, self.high))
             return ticks[(self.low <= ticks) & (ticks <= self.high)].round(12) + 0.0
         for multiples in (1, 2, 5), (1, 3), (1,):
             ticks = np.outer(10.0 ** np.arange(-9, 9), multiples).ravel()

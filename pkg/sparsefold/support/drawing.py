@@ -83,10 +83,10 @@ def _label_parameter(ax: "Axes", name: str, values: Floats, chosen: float | None
 _LONGEST_NAME = 28
 
 
-def shorten(name: str) -> str:
+def shorten(name: str, most: int = _LONGEST_NAME) -> str:
     """Return a name without its middle, if it is so long that it would crowd out a plot."""
-    half = _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
+    half = most // 2
+    return name if len(name) <= most else f"{name[: half - 1]}…{name[-half:]}"
 
 
 def _name_groups(ax: "Axes", names: np.ndarray, ranks: np.ndarray) -> None:

@@ -63,6 +63,8 @@ class View(NamedTuple):
 def fit_quietly(model: Estimator, arguments: dict) -> tuple[Estimator, list[str]]:
     """Fit `model`, and return it with the text of its warnings."""
     with warnings.catch_warnings(record=True, action="always") as caught:
+        for of_no_concern in DeprecationWarning, ResourceWarning:
+            warnings.simplefilter("ignore", of_no_concern)
         model.fit(**arguments)
     return model, [str(warning.message) for warning in caught]
 
@@ -93,7 +95,7 @@ def _cross_validate(model: Model, arguments: dict) -> tuple[float, float]:
     family, scoring = model.family_, model.scoring
     if scoring is None and isinstance(family, NegativeBinomial):  # at the theta of all the rows
         scoring = make_scorer(partial(_count_deviance, family), greater_is_better=False)
-    folds = {"cv": model.cv, "random_state": model.random_state}
+    folds: dict = {"cv": model.cv, "random_state": model.random_state}
     with warnings.catch_warnings(action="ignore"):  # the fit on show has given them
         table = compare({"": model}, **arguments, **folds, scoring=scoring)
     error, spread = table[["error", "se"]].iloc[0]

@@ -74,7 +74,7 @@ _MOST_NOTES = 3
 
 
 def _cell(value: object) -> str:
-    if value is pd.NA:
+    if value is pd.NA or (isinstance(value, float) and np.isnan(value)):
         return ""
     if isinstance(value, list):
         return ", ".join(map(_cell, value))
@@ -109,7 +109,7 @@ def _count(model: Estimator, selected: pd.DataFrame) -> str:
 
 def _events(model: Estimator) -> str:
     """Say which of two classes the effects are for."""
-    classes = getattr(model, "classes_", ())
+    classes = list(getattr(model, "classes_", []))
     if len(classes) and np.ndim(classes[0]):
         events = zip(model.outcome_names_, classes, strict=True)
         named = ", ".join(f"{outcome}={labels[-1]}" for outcome, labels in events)

@@ -13,7 +13,6 @@ from html import escape
 from io import BytesIO
 from numbers import Real
 from textwrap import fill
-from threading import RLock
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -53,8 +52,9 @@ class Subject(Protocol):
 
 # %% ../../../nbs/widgets/panel.ipynb #f2726021
 _WIDTH, _HEIGHT = 4.7, 3.3  # inches
-_PIXELS_WIDE = 440  # on the screen
+_ON_SCREEN = {"flex": "1 1 340px", "min_width": "0", "max_width": "450px", "margin": "0"}
 _DPI = 110
+_LONGEST_IN_A_LEGEND = 36  # characters; an entry may be more than a name
 
 
 def _shorten_names(ax: "Axes") -> None:
@@ -64,7 +64,7 @@ def _shorten_names(ax: "Axes") -> None:
             axis.set_ticks(axis.get_ticklocs(), names, parse_math=False)
     if legend := ax.get_legend():
         for text in legend.get_texts():
-            text.set_text(shorten(text.get_text()))
+            text.set_text(shorten(text.get_text(), _LONGEST_IN_A_LEGEND))
 
 
 def _add_plot(figures: list[Figure]) -> "Axes":
@@ -100,7 +100,9 @@ widgets: Any = import_extra("ipywidgets", "explore")
 _STYLE = """<style>
 .sparsefold-busy {opacity: 0.4; transition: opacity 0.2s 0.3s}
 .sparsefold-table {max-height: 18em; overflow: auto; line-height: 1.5}
-.sparsefold-table :is(td, th) {padding: 0 1.5em 0 0; text-align: left; white-space: pre}
+.sparsefold-table table {width: max-content}
+.sparsefold-table :is(td, th) {padding: 0 1.5em 0 0; text-align: left; vertical-align: top}
+.sparsefold-table td {max-width: 16em; white-space: pre-wrap; overflow-wrap: anywhere}
 .sparsefold-text > div {min-width: 0}
 .sparsefold-text p {line-height: 1.5}
 </style>"""
@@ -150,12 +152,11 @@ class Panel(widgets.VBox):
 
     def __init__(self, subject: Subject) -> None:
         self._subject, self._updating = subject, False
-        self._lock = RLock()  # JupyterLab runs a widget's callbacks on a thread of their own
         self._made: dict[tuple, Any] = {}
         self._images: list[Any] = []
         self.controls: dict[str, Any] = {}
         self._box = widgets.Box(layout={"flex_flow": "row wrap"})
-        self.picture = widgets.Box(layout={"flex_flow": "row wrap"})
+        self.picture = widgets.Box(layout={"flex_flow": "row wrap", "align_items": "flex-start"})
         self.text = widgets.HTML().add_class("sparsefold-text")
         super().__init__([self._box, self.picture, self.text], layout={"max_width": "900px"})
         self._redraw(vars(subject).copy())
@@ -163,18 +164,16 @@ class Panel(widgets.VBox):
     @property
     def estimator(self) -> BaseEstimator:
         """A copy of the fitted model on show; in the explorer of penalties, of the penalty."""
-        with self._lock:
-            return self._subject.result()
+        return self._subject.result()
 
     def _changed(self, name: str, event: dict[str, Any]) -> None:
-        with self._lock:
-            if self._updating:
-                return
-            choices = {control.name: control.choices for control in self._subject.controls()}
-            if (value := _nearest(event["new"], choices.get(name, ()))) is not None:
-                before = vars(self._subject).copy()
-                self._subject.change(name, value)
-                self._redraw(before)
+        if self._updating:
+            return
+        choices = {control.name: control.choices for control in self._subject.controls()}
+        if (value := _nearest(event["new"], choices.get(name, ()))) is not None:
+            before = vars(self._subject).copy()
+            self._subject.change(name, value)
+            self._redraw(before)
 
     def _redraw(self, before: dict) -> None:
         """Show the subject. If interrupted before its picture, go back to its state `before`."""
@@ -205,9 +204,8 @@ class Panel(widgets.VBox):
         self.text.value = without_math(_STYLE + report)
 
     def _update_pictures(self, pictures: list[bytes]) -> None:
-        layout = {"width": f"{_PIXELS_WIDE}px", "max_width": "100%", "margin": "0"}
         while len(self._images) < len(pictures):
-            self._images.append(widgets.Image(format="png", layout=layout))
+            self._images.append(widgets.Image(format="png", layout=_ON_SCREEN))
         for image, png in zip(self._images, pictures, strict=False):
             image.value = png
         self.picture.children = self._images[: len(pictures)]
