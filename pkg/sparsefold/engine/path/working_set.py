@@ -54,8 +54,8 @@ class WorkingSet:
         self._keep(self.held.members)
 
     def _keep(self, members: Ints) -> None:
-        own = [p[members] if type(p) is np.ndarray else p for p in self.everything[1:]]
-        self.blocks = Blocks(starts_of(self.sizes[members]), *own)
+        own = [p[members] if isinstance(p, np.ndarray) else p for p in self.everything[1:]]
+        self.blocks = Blocks._make([starts_of(self.sizes[members]), *own])
         self.inner.grow(self.blocks)
 
     def padded(self, coefs: Floats) -> Floats:
