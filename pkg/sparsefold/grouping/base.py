@@ -104,7 +104,8 @@ def _draw_picture(ax: "Axes", picture: np.ndarray, labels: Ints, names: np.ndarr
     edges = np.flatnonzero(np.diff(labels, prepend=-1, append=-1))
     boxes = [[(a, a), (a, b), (b, b), (b, a)] for a, b in pairwise(edges)]
     width = 1.5 if len(boxes) <= _MOST_NAMED else 0.7
-    ax.add_collection(PolyCollection(boxes, facecolors="none", edgecolors="C1", linewidths=width))
+    outlines = PolyCollection(boxes, facecolors="none", edgecolors="C1", linewidths=width)
+    ax.add_collection(outlines, autolim=False)
     if size <= _MOST_NAMED:
         ax.set_xticks(np.arange(size) + 0.5, names, rotation=90, parse_math=False, size="small")
         ax.set_yticks(np.arange(size) + 0.5, names, parse_math=False, size="small")
