@@ -31,7 +31,7 @@ from ..inputs.groups import Grouping, resolve_groups
 from ..inputs.tables import check_aligned, is_frame, take_columns
 from ..models.base import Estimator, Model, Ranking
 from ..models.record import Panels
-from ..support.arrays import ByRow, Flags, Ints, Seed, TableLike
+from ..support.arrays import ByRow, Flags, Floats, Ints, Seed, TableLike
 from ..support.drawing import draw_bars, get_axes
 from ..support.options import check_choice, check_number
 from ..support.parallel import parallel_map
@@ -171,44 +171,11 @@ class _StableList(SelectorMixin, MetaEstimatorMixin, Estimator):
 
     estimator: Model | Pipeline
     groups: object
-    n_jobs: int | None
+    frequencies_: Floats
+    group_frequencies_: pd.Series
     _threshold: float
-
-    def _describe(self, X: TableLike, problem: _Problem) -> None:
-        """Forget any earlier fit, and note the columns."""
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
-        is_pipeline = isinstance(self.estimator, Pipeline)
-        self._layout = layout = layout_of(X) if is_pipeline else problem.data.encoder
-        self.n_features_in_ = layout.n_inputs
-        self.coef_names_ = problem.names[np.unique(problem.columns, return_index=True)[1]]
-        self.weight_type_ = problem.data.weight_type
-        if layout.columns is not None and layout.columns.inferred_type == "string":
-            self.feature_names_in_ = layout.input_names
-
-    def _count(
-        self,
-        chooser: Chooser,
-        share: float,
-        halves: list[Half],
-        problem: _Problem,
-        grouping: Grouping,
-    ) -> None:
-        """Select on each half, and keep the frequencies."""
-        choose = partial(chooser.choose, share)
-        chosen = parallel_map(
-            choose, halves, n_jobs=self.n_jobs, prefer="threads", description="Half-samples"
-        )
-        self._tally = tally = Tally(chooser, list(chosen), problem.names, grouping)
-        self.n_candidates_ = chooser.n_candidates
-        self.max_selected_ = _most_selected(share, chooser.n_candidates)
-        self.group_frequencies_ = tally.group_frequencies
-        stable = tally.sets(self._threshold, unpenalized=False)
-        distinct = dict.fromkeys(tuple(pd.unique(problem.origins[own]).tolist()) for own in stable)
-        self.sets_ = [list(own) for own in distinct]
-        self.frequencies_ = np.zeros(self.n_features_in_)
-        self.frequencies_[problem.reserved] = 1
-        np.maximum.at(self.frequencies_, problem.origins, tally.frequencies)
+    _layout: Layout
+    _tally: Tally
 
     def _get_support_mask(self) -> Flags:
         check_is_fitted(self)
@@ -282,8 +249,86 @@ class _StableList(SelectorMixin, MetaEstimatorMixin, Estimator):
         tags.input_tags.allow_nan = is_pipeline or get_tags(self.estimator).input_tags.allow_nan
         return tags
 
+# %% ../../../nbs/evidence/stability.ipynb #36275999
+class _Resampler(_StableList):
+    """How `StabilitySelection` fits."""
+
+    n_resamples: int
+    expected_false: float
+    threshold: float
+    cv: Splits | None
+    weight_type: str
+    n_jobs: int | None
+    random_state: Seed
+
+    def fit(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ByRow = None,
+        offset: ByRow = None,
+        cv_groups: ByRow = None,
+    ) -> Self:
+        """Count how often each candidate is selected, and return the fitted selector.
+
+        Parameters
+        ----------
+        X, y, sample_weight, offset
+            As in the estimator's `fit`.
+        cv_groups : array of shape (n,), optional
+            Labels of rows that depend on each other, which stay in one half.
+        """
+        check_number("expected_false", self.expected_false, ends="()")
+        self._threshold = check_number("threshold", self.threshold, 0.5, 1, ends="(]")
+        by_row = {"sample_weight": sample_weight, "offset": offset, "cv_groups": cv_groups}
+        problem = _pose(self.estimator, X, y, by_row, self.weight_type)
+        self._describe(X, problem)
+        grouping = _grouping(self.groups, problem, self._layout)
+        halves = _halves(problem.data, self.cv, self.n_resamples, self.random_state)
+        ranked = replace(problem.data, source=problem.data.source.select(problem.columns))
+        chooser = Chooser(ranked, problem.ranking, _pools(self.groups, grouping))
+        share = _share_allowed(chooser.n_candidates, self.expected_false, self.threshold)
+        self._count(chooser, share, halves, problem, grouping)
+        return self
+
+    def _describe(self, X: TableLike, problem: _Problem) -> None:
+        """Forget any earlier fit, and note the columns."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        is_pipeline = isinstance(self.estimator, Pipeline)
+        self._layout = layout = layout_of(X) if is_pipeline else problem.data.encoder
+        self.n_features_in_ = layout.n_inputs
+        self.coef_names_ = problem.names[np.unique(problem.columns, return_index=True)[1]]
+        self.weight_type_ = problem.data.weight_type
+        if layout.columns is not None and layout.columns.inferred_type == "string":
+            self.feature_names_in_ = layout.input_names
+
+    def _count(
+        self,
+        chooser: Chooser,
+        share: float,
+        halves: list[Half],
+        problem: _Problem,
+        grouping: Grouping,
+    ) -> None:
+        """Select on each half, and keep the frequencies."""
+        choose = partial(chooser.choose, share)
+        chosen = parallel_map(
+            choose, halves, n_jobs=self.n_jobs, prefer="threads", description="Half-samples"
+        )
+        self._tally = tally = Tally(chooser, list(chosen), problem.names, grouping)
+        self.n_candidates_ = chooser.n_candidates
+        self.max_selected_ = _most_selected(share, chooser.n_candidates)
+        self.group_frequencies_ = tally.group_frequencies
+        stable = tally.sets(self._threshold, unpenalized=False)
+        distinct = dict.fromkeys(tuple(pd.unique(problem.origins[own]).tolist()) for own in stable)
+        self.sets_ = [list(own) for own in distinct]
+        self.frequencies_ = np.zeros(self.n_features_in_)
+        self.frequencies_[problem.reserved] = 1
+        np.maximum.at(self.frequencies_, problem.origins, tally.frequencies)
+
 # %% ../../../nbs/evidence/stability.ipynb #eca9f499
-class StabilitySelection(_StableList):
+class StabilitySelection(_Resampler):
     """Keep the predictors that most half-samples select, with few false ones expected.
 
     Each half-sample selects at most `sqrt(expected_false * (2 * threshold - 1) * p)` of the p
@@ -357,33 +402,3 @@ class StabilitySelection(_StableList):
         self.weight_type = weight_type
         self.n_jobs = n_jobs
         self.random_state = random_state
-
-    def fit(
-        self,
-        X: TableLike,
-        y: ArrayLike,
-        sample_weight: ByRow = None,
-        offset: ByRow = None,
-        cv_groups: ByRow = None,
-    ) -> Self:
-        """Count how often each candidate is selected, and return the fitted selector.
-
-        Parameters
-        ----------
-        X, y, sample_weight, offset
-            As in the estimator's `fit`.
-        cv_groups : array of shape (n,), optional
-            Labels of rows that depend on each other, which stay in one half.
-        """
-        check_number("expected_false", self.expected_false, ends="()")
-        self._threshold = check_number("threshold", self.threshold, 0.5, 1, ends="(]")
-        by_row = {"sample_weight": sample_weight, "offset": offset, "cv_groups": cv_groups}
-        problem = _pose(self.estimator, X, y, by_row, self.weight_type)
-        self._describe(X, problem)
-        grouping = _grouping(self.groups, problem, self._layout)
-        halves = _halves(problem.data, self.cv, self.n_resamples, self.random_state)
-        ranked = replace(problem.data, source=problem.data.source.select(problem.columns))
-        chooser = Chooser(ranked, problem.ranking, _pools(self.groups, grouping))
-        share = _share_allowed(chooser.n_candidates, self.expected_false, self.threshold)
-        self._count(chooser, share, halves, problem, grouping)
-        return self

@@ -26,9 +26,11 @@ from ...inputs.layout import Layout, locate
 from ...inputs.rows import check_length
 from ...inputs.tables import as_array, check_aligned, is_frame, take_columns
 from ..glm.base import SparseGLM
+from ..glm.estimators import SparseRegressor
 from ..glm.path import PathRecord
 from .baseline import Baseline
 from ...support.arrays import ByRow, Floats, Ints, Seed, TableLike, Tunable
+from ...support.docstrings import inherit_entries
 from ...support.drawing import get_axes
 from ...tuning.candidates import predict_from
 from ...tuning.folds import Splits
@@ -73,10 +75,7 @@ def _check_times(times: ArrayLike) -> Floats:
     return given.astype(float)
 
 # %% ../../../../nbs/models/survival/estimator.ipynb #ba079ed5
-_MOST_IN_A_LEGEND = 10
-
-
-class _SurvivalModel(SparseGLM):
+class _HazardModel(SparseGLM):
     strata_column: Hashable
 
     def predict(self, X: TableLike, offset: ByRow = None) -> Floats:
@@ -95,26 +94,6 @@ class _SurvivalModel(SparseGLM):
             Higher values go with earlier events.
         """
         return self._linear_predictor(X, offset)
-
-    def predict_survival(self, X: TableLike, times: ArrayLike, offset: ByRow = None) -> Floats:
-        """Return each row's chance of no event up to and including each time.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame of shape (n, p)
-            The predictors, which are taken to hold from the start, and any `strata_column`.
-        times : float or sequence
-            In the units of the training times, in any order. The curves are flat after the last
-            training event, so beyond the end of follow-up they are only upper bounds.
-        offset : array of shape (n,), optional
-            Needed if the fit had one.
-
-        Returns
-        -------
-        ndarray of shape (n, len(times))
-        """
-        times, eta = _check_times(times), self.predict(X, offset)
-        return self._baseline().survival(eta, self._strata(X, len(eta)), times)
 
     def score(
         self, X: TableLike, y: TableLike, sample_weight: ByRow = None, offset: ByRow = None
@@ -136,6 +115,51 @@ class _SurvivalModel(SparseGLM):
                 encoded, _own_strata(self.record_.schema.encoder, X)
             )
         return concordance(decode_times(encoded), eta, sample_weight)
+
+    def _reserved(self) -> dict[str, Hashable]:
+        strata = {} if self.strata_column is None else {STRATA: self.strata_column}
+        return super()._reserved() | strata
+
+    def _record(self, record: PathRecord, data: Data) -> SurvivalRecord:
+        n_strata = int(Times(*data.y.T).stratum.max()) + 1
+        data, fit = data.weighted_rows(), record.predictor()
+        eta = predict_from(fit, data.source, data.reserved)
+        eta = eta if data.offset is None else eta + data.offset
+        kept = {field.name: getattr(record, field.name) for field in fields(record)}
+        return SurvivalRecord(**kept, baseline=Baseline.of(data.y, data.weights, eta, n_strata))
+
+    def at(self, **values: float) -> None:
+        return None  # another alpha has another baseline, which needs the training rows
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+# %% ../../../../nbs/models/survival/estimator.ipynb #bac25013
+_MOST_IN_A_LEGEND = 10
+
+
+class _SurvivalModel(_HazardModel):
+    def predict_survival(self, X: TableLike, times: ArrayLike, offset: ByRow = None) -> Floats:
+        """Return each row's chance of no event up to and including each time.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, p)
+            The predictors, which are taken to hold from the start, and any `strata_column`.
+        times : float or sequence
+            In the units of the training times, in any order. The curves are flat after the last
+            training event, so beyond the end of follow-up they are only upper bounds.
+        offset : array of shape (n,), optional
+            Needed if the fit had one.
+
+        Returns
+        -------
+        ndarray of shape (n, len(times))
+        """
+        times, eta = _check_times(times), self.predict(X, offset)
+        return self._baseline().survival(eta, self._strata(X, len(eta)), times)
 
     def plot_survival(self, X: TableLike, offset: ByRow = None, ax: "Axes | None" = None) -> "Axes":
         """Draw each row's survival curve to the end of follow-up, and return the axes.
@@ -178,27 +202,8 @@ class _SurvivalModel(SparseGLM):
             )
         return np.zeros(n_rows, np.int64)
 
-    def _reserved(self) -> dict[str, Hashable]:
-        strata = {} if self.strata_column is None else {STRATA: self.strata_column}
-        return super()._reserved() | strata
-
-    def _record(self, record: PathRecord, data: Data) -> SurvivalRecord:
-        n_strata = int(Times(*data.y.T).stratum.max()) + 1
-        data, fit = data.weighted_rows(), record.predictor()
-        eta = predict_from(fit, data.source, data.reserved)
-        eta = eta if data.offset is None else eta + data.offset
-        kept = {field.name: getattr(record, field.name) for field in fields(record)}
-        return SurvivalRecord(**kept, baseline=Baseline.of(data.y, data.weights, eta, n_strata))
-
-    def at(self, **values: float) -> None:
-        return None  # another alpha has another baseline, which needs the training rows
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        return tags
-
 # %% ../../../../nbs/models/survival/estimator.ipynb #12902a52
+@inherit_entries(SparseRegressor)
 class SparseCox(_SurvivalModel):
     """Minimize minus the mean log partial likelihood plus a penalty, and choose its strength.
 
@@ -206,10 +211,7 @@ class SparseCox(_SurvivalModel):
     the row was censored), and for late entry or changing predictors `start`. scikit-survival's
     arrays serve as they are. If a subject has several rows, pass its label as `cv_groups`.
 
-    The other parameters and the attributes are those of `SparseRegressor`, without `family` and
-    `fit_intercept`. Coefficients are log hazard ratios. `intercept_` is not fitted: it makes
-    `predict` 0 at the training means of the columns. `summary()` adds each `hazard_ratio`, which a
-    curved effect lacks.
+    Coefficients are log hazard ratios. `summary()` adds each `hazard_ratio`, but not for a curve.
 
     Parameters
     ----------
@@ -221,6 +223,13 @@ class SparseCox(_SurvivalModel):
         How to choose among the fits. Folds share out the events, and criteria count them.
     scoring : "concordance" or callable, optional
         A score to cross-validate, in place of the partial likelihood.
+    missing : {"raise", "impute"}, default "raise"
+        With "impute", a missing number takes the training rows' mean, and a factor gains a level.
+
+    Attributes
+    ----------
+    intercept_ : float
+        Not fitted: it makes `predict` 0 at the training means of the columns.
     """
 
     fit_intercept = True  # so the columns are centred
