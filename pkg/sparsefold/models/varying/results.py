@@ -277,7 +277,9 @@ class CurveModel(Model):
         confidence level. Returns the axes.
         """
         bands = self.bands(level=level)
-        tables = _bands_to_draw(self.record_, bands, predictors, 0 if ax is None else np.size(ax))
+        tables = _bands_to_draw(
+            self.record_, bands, predictors, 0 if ax is None else np.asarray(ax).size
+        )
         axes = _make_panels(ax, len(tables))
         for panel, (name, table) in zip(axes, tables.items(), strict=True):
             _draw_bands(self.record_, table, panel)
