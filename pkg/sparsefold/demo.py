@@ -43,9 +43,9 @@ def _save_figure(model: SparseRegressor, grouper: HierarchicalGroups, path: Path
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(11, 6), layout="constrained")
-    left, right = (figure.add_subfigure(half) for half in figure.add_gridspec(1, 2))
-    grouper.plot(ax=left.subplots())
-    model.plot(ax=right.subplots(2))
+    halves = figure.add_gridspec(1, 2)
+    grouper.plot(ax=figure.add_subfigure(halves[0]).subplots())
+    model.plot(ax=figure.add_subfigure(halves[1]).subplots(2))
     figure.savefig(path, dpi=100)
 
 
