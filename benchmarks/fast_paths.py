@@ -39,7 +39,6 @@ ESTIMATORS = {
     "two_bit_calls": "genotypes",
     "factor_codes": "tall frame",
     "compiled_newton": "small frame, logistic",
-    "tabled_matches": "k-modes groups",
     "tabled_scores": "Bayesian groups",
     "rank_working_set": "OSCAR",
     "early_stop": "1000 x 900",

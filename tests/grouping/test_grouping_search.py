@@ -159,11 +159,8 @@ def test_splits_escape_where_single_moves_are_stuck():
     assert adjusted_rand_score(np.arange(30) // 15, chain.labels) == 1
 
 
-@pytest.mark.parametrize(
-    ("grouper", "name"),
-    [(sf.KModesGroups(n_groups=40), "tabled_matches"), (sf.BayesianGroups(), "tabled_scores")],
-)
-def test_tables_change_no_step(grouper, name):
+def test_tables_change_no_step():
+    grouper, name = sf.BayesianGroups(), "tabled_scores"
     rng = np.random.default_rng(0)
     X = (rng.random((70, 120)) < 0.3).repeat(5, axis=1) ^ (rng.random((70, 600)) < 0.15)
     X, weights = np.c_[X, X[:, ::9]], rng.integers(1, 4, size=70)

@@ -14,7 +14,7 @@ import numpy as np
 from ..engine.compiled.jit import inner_kernel, lean_kernel
 from ..engine.linalg.bits import Bits
 from .distances import WeightedBits
-from .levels import agreement, worth_a_table
+from .levels import agreement
 from ..support.arrays import Floats, Ints
 from ..support.options import check_memory
 
@@ -92,11 +92,10 @@ class _Descent(NamedTuple):
 
 
 class _Turn(NamedTuple):
-    """A batch of columns. Either of its arrays has a row for each, and may have no width."""
+    """A batch of columns."""
 
     start: int
-    table: Floats  # agreements with the groups that have changed since its last turn
-    shortlists: Ints
+    shortlists: Ints  # a row for each column; without width if there are none
     since: int  # the number of its last turn
     now: int
 
@@ -108,16 +107,15 @@ def _best_group(
     """Return the group that column `j` should be in, and note its rival."""
     own = best = state.labels[j]
     most = agreement(columns, j, votes.sole[own])
-    groups, row, since = state.recent[:n_recent], turn.table[j - turn.start], turn.since
+    groups, since = state.recent[:n_recent], turn.since
     if state.rivals[j] > most:
-        groups, row, since = state.every, row[:0], -1
+        groups, since = state.every, -1
         state.rivals[j] = 0.0
     if turn.shortlists.shape[1]:
         groups = turn.shortlists[j - turn.start]
-    for at, group in enumerate(groups):
+    for group in groups:
         if group != own and state.changed[group] >= since:
-            is_known = at < len(row) and state.changed[group] < turn.now
-            shared = row[at] if is_known else agreement(columns, j, votes.leading[group])
+            shared = agreement(columns, j, votes.leading[group])
             state.rivals[j] = max(state.rivals[j], shared)
             if shared > most:
                 best, most = group, shared
@@ -133,7 +131,7 @@ def _move_columns(
     for group in state.every:
         state.recent[n_recent] = group
         n_recent += state.changed[group] >= turn.since
-    for j in range(turn.start, turn.start + len(turn.table)):
+    for j in range(turn.start, turn.start + len(turn.shortlists)):
         own, best = state.labels[j], _best_group(columns, votes, state, turn, j, n_recent)
         if best != own:
             for group, change in ((own, -copies[j]), (best, copies[j])):
@@ -164,11 +162,8 @@ def descend(
     now, last_move = 0, -1
     while now <= last_move + n_batches:
         start, since = now % n_batches * _BATCH, now - n_batches
-        batch, table = slice(start, start + _BATCH), np.empty((min(_BATCH, p - start), 0))
-        if (lists := shortlists(labels, batch)) is None:
-            lists = np.empty(table.shape, np.int64)
-            if worth_a_table(len(table), int(np.count_nonzero(changed >= since))):
-                table = columns.shared(batch, votes.leading[changed >= since])
-        if _move_columns(columns, copies, votes, state, _Turn(start, table, lists, since, now)):
+        if (lists := shortlists(labels, slice(start, start + _BATCH))) is None:
+            lists = np.empty((min(_BATCH, p - start), 0), np.int64)
+        if _move_columns(columns, copies, votes, state, _Turn(start, lists, since, now)):
             last_move = now
         now += 1

@@ -33,7 +33,6 @@ THRESHOLDS: dict[str, float] = {
     "compiled_newton": 0,  # rows
     "joint_steps": 1e6,  # entries of the working set
     # Groupers
-    "tabled_matches": 150,  # columns, and groups to compare them with
     "tabled_scores": 10_000_000,  # multiplications in a batch
     # Models
     "visa_active_set": 200,  # rows, and columns
