@@ -17,11 +17,11 @@ from .columns import WorkingColumns
 from sparsefold.engine.linalg.bits import (
     Bits,
     count_ones,
-    count_shared,
     pack_columns,
     packed_product,
     unpack_columns,
 )
+from ..linalg.calls import count_covariances, row_mask
 from ..linalg.counts import shared_counts
 from ..linalg.moments import probes
 from ..linalg.products import thin_product
@@ -84,27 +84,12 @@ class CountedDesign(PackedDesign):
         return gram
 
     def block_grams(self, columns: Ints, starts: Ints) -> Floats:
-        grams = empty_grams(starts)
-        _count_within_blocks(self.bits, columns, starts, self.mean, self.shape[0], grams)
+        grams, every_row = empty_grams(starts), row_mask(np.ones(self.shape[0], bool))
+        low_planes, no_excess = self.bits[:, None], np.zeros(len(self.bits))
+        count_covariances(low_planes, every_row, no_excess, self.mean, columns, starts, grams)
         return grams
 
-# %% ../../../../nbs/engine/designs/packed.ipynb #3f075181
-@lean_kernel
-def _count_within_blocks(
-    bits: Bits, columns: Ints, starts: Ints, mean: Floats, n: int, grams: Floats
-) -> None:
-    at = 0
-    for g in range(len(starts) - 1):
-        members = columns[starts[g] : starts[g + 1]]
-        size = len(members)
-        for a in range(size):
-            for b in range(a + 1):
-                i, j = members[a], members[b]
-                product = count_shared(bits[i], bits[j]) / n - mean[i] * mean[j]
-                grams[at + a * size + b] = grams[at + b * size + a] = product
-        at += size * size
-
-
+# %% ../../../../nbs/engine/designs/packed.ipynb #8c0126e2
 @lean_kernel
 def _centre_counts(counts: Floats, first_means: Floats, second_means: Floats, n: int) -> None:
     for i in range(len(counts)):

@@ -69,7 +69,8 @@ def count_planes(planes: Bits, mask: Bits, counts: Floats) -> None:
 def _words(planes: Bits, mask: Bits, k: int) -> tuple[Lanes, Lanes]:
     """Return eight masked words of a column's two planes, from word `k`."""
     kept, left = load(mask, k, len(mask) - k), len(mask) - k
-    return load(planes[0], k, left) & kept, load(planes[1], k, left) & kept
+    high = load(planes[1], k, left) if len(planes) > 1 else load(mask, 0, 0)
+    return load(planes[0], k, left) & kept, high & kept
 
 
 @compact_inlined
