@@ -91,8 +91,12 @@ def read_responses(y: TableLike, gaps: bool) -> tuple[list, Floats]:
 class MultiGaussian(OutputFamily):
     """Minimize half the mean squared errors of several responses, each scaled to unit variance.
 
-    `SparseRegressor` takes this family for a `y` of several columns. With `gaps`, a missing
-    response drops out of the loss.
+    `SparseRegressor` takes this family for a `y` of several columns.
+
+    Parameters
+    ----------
+    gaps : bool, default False
+        Whether a response may be missing. It then drops out of the loss.
 
     Attributes
     ----------

@@ -48,7 +48,7 @@ def dot(x: Floats, y: Floats) -> float:
 
 @compact_kernel
 def norm(vector: Floats) -> float:
-    """Return the Euclidean length of a vector of floats."""
+    """Return the Euclidean length of `vector`, which holds floats."""
     return np.sqrt(dot(vector, vector))
 
 
