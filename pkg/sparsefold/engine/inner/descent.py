@@ -34,9 +34,13 @@ def extrapolate(blocks: Blocks, coef: Floats, previous: Floats, ratio: float, ou
     for g in range(len(blocks.level)):
         first, last = blocks.starts[g], blocks.starts[g + 1]
         corners = blocks.positive or blocks.selects_columns or last - first == 1
+        overlap = 0.0
         for j in range(first, last):
             guess = coef[j] + ratio * (coef[j] - previous[j])
             out[j] = 0.0 if coef[j] == 0 or (corners and guess * coef[j] < 0) else guess
+            overlap += out[j] * coef[j]
+        if overlap < 0:  # the whole group would pass through the origin
+            set_zero(out[first:last])
 
 
 @compact_inner
@@ -147,7 +151,7 @@ def _newton_if_it_pays(
     """Apply (4), with S `needed` and W' `recent`; return whether that solved it, and the work."""
     memory = problem.space.memory[0]
     size, price = preparation_cost(problem.support, problem.quadratic, problem.coef)
-    running = memory.newton_products * product_cost(size)
+    running = memory.newton_work = memory.newton_products * product_cost(size)
     if not (max(needed, recent) > running and needed + memory.swept > running + price):
         return False, 0.0
     solved, cost = newton(penalty, problem, alpha, tol)
@@ -191,6 +195,7 @@ def _solve_active_set(
         if newton_cost > 0:
             spent += newton_cost
             streak = 0
+    memory.swept = max(memory.swept - memory.newton_work, 0.0)
     memory.budget -= spent
     return spent
 

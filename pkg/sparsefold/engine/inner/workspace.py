@@ -36,7 +36,8 @@ _FIRST_MEMORY = {
     "alpha_earlier": np.nan,  # and of the one before that
     "magnification": 1.0,  # of rounding errors, by extrapolating sweep after sweep
     "rate": 0.5,  # the recent fall in the logarithm of the residual, per sweep
-    "swept": 0.0,  # the work of the sweeps since the last Newton step
+    "swept": 0.0,  # the work of the sweeps since the last Newton step, less that of such steps
+    "newton_work": 0.0,  # expected of the next Newton step, once its matrices are ready
     "newton_products": 16.0,  # the recent work of a Newton step, in products with its matrix
     "budget": np.inf,  # the work left for this batch of alphas
 }

@@ -187,12 +187,11 @@ def _add_column(
     one, two, excess = splat(factor), splat(2 * factor), splat(factor * calls.excess[j])
     whole = len(vector) // 8
     for k in range(whole):
-        values = add_where(add_where(splat(0.0), low[k], one), high[k], two)
+        old = load(vector, 8 * k, 8)
+        new = add_where(add_where(splat(0.0) if weighted else old, low[k], one), high[k], two)
         if has_gaps:
-            values = add_where(values, low[k] & high[k], excess)
-        if weighted:
-            values = values * load(weights, 8 * k, 8)
-        store(vector, 8 * k, 8, load(vector, 8 * k, 8) + values)
+            new = add_where(new, low[k] & high[k], excess)
+        store(vector, 8 * k, 8, old + new * load(weights, 8 * k, 8) if weighted else new)
     for i in range(8 * whole, len(vector)):
         in_low, in_high = low[whole] >> i % 8 & 1, high[whole] >> i % 8 & 1
         value = in_low + 2 * in_high + calls.excess[j] * (in_low & in_high)
