@@ -1,6 +1,7 @@
 """The compiled Newton loop and the forms of a coupled loss give the fits of the plain routes."""
 
 import pickle
+from types import SimpleNamespace
 
 import cloudpickle
 import numpy as np
@@ -10,12 +11,16 @@ from scipy import sparse, special
 import sparsefold as sf
 from oracles import make_problem, residual_of
 from sparsefold.engine.compiled.tape import Recording, replay
+from sparsefold.engine.designs.dense import DenseDesign
 from sparsefold.engine.designs.sources import as_source
 from sparsefold.engine.inner.solver import InnerSolver
-from sparsefold.engine.path.local_model import LocalModel
-from sparsefold.engine.path.objective import Objective
+from sparsefold.engine.path.joint_steps import _Follower
+from sparsefold.engine.path.local_model import LocalModel, SecantModel
+from sparsefold.engine.path.objective import Objective, Units
 from sparsefold.engine.path.solver import PathSolver
+from sparsefold.engine.path.working_set import WorkingSet
 from sparsefold.families import Binomial, Poisson
+from sparsefold.families.survival.times import encode_times
 from sparsefold.support.fast_paths import thresholds
 
 
@@ -139,19 +144,66 @@ def test_a_nonconvex_path_ends_before_a_saturated_fit_that_has_no_optimum():
 @pytest.mark.parametrize("wild", [np.inf, np.nan, 1e200])
 def test_a_joint_step_that_goes_astray_is_left_to_the_damped_iteration(wild, monkeypatch):
     X, y, _ = make_problem("gamma", n=400, p=10)
-    step, spoilt = LocalModel.step, []
+    advance, spoilt = _Follower.advance, []
 
-    def spoiling(model, coef, intercept, score, alpha, tol, gradient=None):
-        proposed = step(model, coef, intercept, score, alpha, tol, gradient)
-        if gradient is None:  # only joint steps are given their gradient
-            return proposed
-        spoilt.append(alpha)
-        return proposed._replace(coef=proposed.coef + wild)
+    def spoiling(fit, model, tol):
+        def gram_step(*arguments):
+            proposed = model.gram_step(*arguments)
+            spoilt.append(fit.alpha)
+            return proposed._replace(coef=proposed.coef + wild)
 
-    monkeypatch.setattr(LocalModel, "step", spoiling)
+        advance(fit, SimpleNamespace(gram_step=gram_step, working=model.working), tol)
+
+    monkeypatch.setattr(_Follower, "advance", spoiling)
     with (
         thresholds(compiled_newton=np.inf, joint_steps=0),
         np.errstate(all="raise", under="ignore"),
     ):
         path = sf.fit_path(X, y, family="gamma", alphas=20)
     assert spoilt and residual_of(path, X, y, family="gamma") <= 1.001e-4
+
+
+@pytest.mark.parametrize("positive", [False, True])
+def test_joint_steps_from_a_line_that_crosses_zero_end_at_the_optimum(positive):
+    # The last column stands in for the first two at first, and then leaves.
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 3))
+    X[:, 2] = X[:, 0] + X[:, 1] + 0.5 * X[:, 2]
+    y = rng.poisson(np.exp(0.6 * (X[:, 0] + X[:, 1]) - 0.2 * X[:, 2]))
+    options = {"family": "poisson", "positive": positive, "alphas": 60, "tol": 1e-7}
+    paths = []
+    for least in 0, np.inf:
+        with thresholds(compiled_newton=np.inf, working_set=0, joint_steps=least) as taken:
+            paths.append(sf.fit_path(X, y, **options).coefs)
+        assert ("joint_steps" in taken) == (least == 0)
+    assert paths[0][:, 2].max() > 0 >= paths[0][-1, 2]
+    assert (paths[0].min() >= 0) == positive
+    np.testing.assert_allclose(*paths, atol=1e-5)
+
+
+def test_an_extrapolated_group_stops_at_the_origin():
+    design = DenseDesign(np.random.default_rng(0).normal(size=(9, 4)), np.full(9, 1 / 9), True)
+    objective = Objective(sf.penalties.GroupLasso(), np.arange(4) // 2, np.ones(4))
+    working = WorkingSet(design, objective, Units())
+    working.add(np.arange(2))
+    guess = working.inner.extrapolate(np.array([1.0, 1, 1, 5]), np.array([3.0, 4, 3, 4]), 1.0)
+    assert guess.tolist() == [0, 0, -1, 6]
+
+
+def test_a_tall_cox_model_has_the_true_curvature_along_its_fit():
+    rng, n = np.random.default_rng(0), 300
+    X, coef = rng.normal(size=(n, 4)), np.array([0.7, -0.5, 0.3, 0])
+    y = encode_times({"time": rng.exponential(np.exp(-X @ coef)), "event": np.ones(n, bool)})
+    loss = sf.families.Cox().bind(y, np.ones(n))
+    objective = Objective(sf.penalties.Lasso(), np.arange(4), np.ones(4))
+    units = Units(curvature=loss.typical_curvature)
+    working = WorkingSet(DenseDesign(X, np.full(n, 1 / n), True), objective, units)
+    working.add(np.arange(4))
+    working.coef = coef
+    eta = working.held.predict(coef) / units.curvature
+    true = loss.hessian(eta, working.held.panel()) @ coef / units.curvature
+    plain, corrected = (
+        kind(working, loss, units, eta, 0.0, True).quadratic.rows @ coef
+        for kind in (LocalModel, SecantModel)
+    )
+    assert np.abs(plain - true).max() > 0.05 > 1e-3 > np.abs(corrected - true).max()

@@ -78,6 +78,7 @@ class _RowLoss(Loss):
         self, family: ExponentialFamily, y: Floats, weights: Floats, offset: Floats
     ) -> None:
         self.family, self.y, self.weights, self.offset = family, y, weights, offset
+        self.has_offset = bool(offset.any())
         self.saturation, self.start = family.saturation, family.null_intercept(y, weights, offset)
         null = self.start + offset
         self.typical_curvature = family.typical_curvature(y, weights, null)
@@ -85,19 +86,22 @@ class _RowLoss(Loss):
             np.sqrt(weights @ family.score(y, null) ** 2), self.typical_curvature
         )
 
+    def _shifted(self, eta: Floats) -> Floats:
+        return eta + self.offset if self.has_offset else eta
+
     def value(self, eta: Floats) -> float:
         with np.errstate(over="ignore", invalid="ignore"):
-            return float(self.weights @ self.family.deviance(self.y, eta + self.offset)) / 2
+            return float(self.weights @ self.family.deviance(self.y, self._shifted(eta))) / 2
 
     def row_values(self, eta: Floats) -> Floats:
-        return self.weights / 2 * self.family.deviance(self.y, eta + self.offset)
+        return self.weights / 2 * self.family.deviance(self.y, self._shifted(eta))
 
     def score(self, eta: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            return self.weights * self.family.score(self.y, eta + self.offset)
+            return self.weights * self.family.score(self.y, self._shifted(eta))
 
     def curvature(self, eta: Floats) -> Floats:
-        return self.weights * self.family.curvature(self.y, eta + self.offset)
+        return self.weights * self.family.curvature(self.y, self._shifted(eta))
 
 # %% ../../../nbs/families/base.ipynb #31b1063e
 _LARGEST_EXPONENT = 700

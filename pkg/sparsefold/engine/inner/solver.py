@@ -36,6 +36,11 @@ class InnerSolver:
         """How often Newton's method has been run on the support."""
         return int(self._space.memory["newton_steps"][0])
 
+    @property
+    def has_gram(self) -> bool:
+        """Whether Newton's method has formed a part of the present matrix."""
+        return bool(self._support.counts["known"][0])
+
     def grow(self, blocks: Blocks) -> None:
         """Work on `blocks` from now on. They begin with the blocks held so far."""
         self._blocks = blocks

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .local_model import LocalModel, Step
+from ..compiled.jit import lean_kernel
+from .local_model import Gradient, LocalModel, Step
 from ...support.arrays import Floats
 
 # %% ../../../../nbs/engine/path/joint_steps.ipynb #3eb06cf0
@@ -29,17 +30,19 @@ class Point(NamedTuple):
 
 
 class _Follower:
-    """One fit of the batch."""
+    """One fit of the batch. Its first gradient is a guess, and so has no residual."""
 
-    def __init__(self, start: Point, alpha: float) -> None:
-        self.coef, self.intercept, self.eta, self.alpha = *start[:3], alpha
+    eta: Floats
+
+    def __init__(self, alpha: float, coef: Floats, intercept: Floats, gradient: Gradient) -> None:
+        self.alpha, self.coef, self.intercept, self.gradient = alpha, coef, intercept, gradient
         self.residuals: list[float] = []
         self.is_astray = False
         self.last: tuple[Step, Floats] | None = None  # the last step, and its move
 
-    def advance(self, model: LocalModel, score: Floats, gradient: Floats, tol: float) -> None:
-        step = model.step(self.coef, self.intercept, score, self.alpha, tol, gradient)
-        self.residuals.append(step.residual)
+    def advance(self, model: LocalModel, tol: float) -> None:
+        step = model.gram_step(self.coef, self.intercept, self.gradient, self.alpha, tol)
+        self.residuals.append(step.residual if self.residuals else np.inf)
         if self.is_solved:
             return
         self.is_astray = not np.abs(step.coef).max(initial=0) < _ASTRAY
@@ -63,44 +66,91 @@ class _Follower:
         """Whether two steps, after the first, have failed to halve the residual."""
         return len(self.residuals) > 3 and not self.residuals[-1] < max(self.residuals[-3] / 2, 1)
 
-# %% ../../../../nbs/engine/path/joint_steps.ipynb #25349dd3
+# %% ../../../../nbs/engine/path/joint_steps.ipynb #de6bb3dd
+def _on_line(last: Floats, before: Floats, ratio: float) -> Floats:
+    return last + ratio * (last - before)
+
+
+def _followers(
+    model: LocalModel, ends: tuple[Point, Point], scores: Floats, alphas: Floats, ratios: Floats
+) -> list[_Follower]:
+    """Return a fit for each alpha by (2), from the last two fits and their scores."""
+    working, (last, before) = model.working, ends
+    coefs = working.padded(last.coef), working.padded(before.coef)
+    gradients, sums = working.held.correlate(scores), scores.sum(axis=1, keepdims=True)
+    return [
+        _Follower(
+            alpha,
+            _on_line(*coefs, ratio),
+            _on_line(last.intercept, before.intercept, ratio),
+            Gradient(
+                _on_line(gradients[0], gradients[1], ratio), _on_line(sums[0], sums[1], ratio)
+            ),
+        )
+        for alpha, ratio in zip(alphas, ratios, strict=True)
+    ]
+
+# %% ../../../../nbs/engine/path/joint_steps.ipynb #59c64238
 _MOST_TOGETHER = 16
 
 
 def step_together(
-    model_at: Callable[[Floats], LocalModel], start: Point, alphas: Floats, tol: float
+    model_at: Callable[[Floats], LocalModel],
+    start: Point,
+    history: list[tuple[float, Point]],
+    alphas: Floats,
+    tol: float,
 ) -> list[tuple[Point, float]]:
-    """Solve for the first few `alphas`, perhaps none; return each fit with its residual."""
-    model = model_at(start.eta)
-    loss, held = model.loss, model.working.held
-    busy = fits = [_Follower(start, alpha) for alpha in alphas[:_MOST_TOGETHER]]
-    scores = np.tile(loss.score(start.eta), (len(fits), 1))
-    gradients, most = (
-        np.tile(held.correlate(scores[0]), (len(fits), 1)),
-        2 * np.abs(scores[0]).sum(),
-    )
+    """Solve for the first few `alphas`, perhaps none; return each fit with its residual.
+
+    `history` has up to two solutions with their alphas, and if it has any, it ends at `start`.
+    """
+    model, alphas = model_at(start.eta), alphas[:_MOST_TOGETHER]
+    loss, before, ratios = model.loss, start, np.zeros(len(alphas))
+    if len(history) == 2 and history[0][0] > history[1][0] and not model.working.blocks.positive:
+        (first, before), (second, _) = history
+        ratios = np.minimum((alphas - second) / (second - first), _MOST_TOGETHER)
+    scores = np.empty((max(len(alphas), 2), len(start.eta)))
+    scores[:2] = loss.score(start.eta), loss.score(before.eta)
+    most = 2 * np.abs(scores[0]).sum()
+    busy = fits = _followers(model, (start, before), scores[:2], alphas, ratios)
     while busy:
-        for fit, score, gradient in zip(busy, scores, gradients, strict=True):
-            fit.advance(model, score, gradient, tol)
+        for fit in busy:
+            fit.advance(model, tol)
         fits = list(takewhile(lambda fit: not (fit.is_stalled or fit.is_astray), fits))
         busy = [fit for fit in fits if not fit.is_solved]
-        scores = _scores_after_moving(model, busy)
-        if len(diverged := np.flatnonzero(~(np.abs(scores).sum(axis=1) <= most))):
-            fits = fits[: fits.index(busy[diverged[0]])]
-            busy, scores = busy[: diverged[0]], scores[: diverged[0]]
-        if busy:
-            gradients, middle = held.correlate(scores), busy[len(busy) // 2]
-            if len(middle.residuals) == 1 and loss.value(middle.eta) <= start.value:
+        if busy and (count := _find_gradients(model, busy, scores, most)) < len(busy):
+            fits, busy = fits[: fits.index(busy[count])], busy[:count]
+        if busy and len((middle := busy[len(busy) // 2]).residuals) == 1:
+            if loss.value(middle.eta) <= start.value:
                 model = model_at(middle.eta)
                 model.recentre(middle.eta)
     return [(Point(f.coef, f.intercept, f.eta, loss.value(f.eta)), f.residuals[-1]) for f in fits]
 
+# %% ../../../../nbs/engine/path/joint_steps.ipynb #724e599d
+def _find_gradients(model: LocalModel, fits: list[_Follower], scores: Floats, most: float) -> int:
+    """Renew the fits' gradients until one's scores exceed `most` in size; return how many were."""
+    held, unit = model.working.held, 1 / model.units.curvature
+    fitted, sums = held.predict(unit * np.array([fit.coef for fit in fits])), []
+    for fit, centred, row in zip(fits, fitted, scores, strict=False):
+        fit.eta = centred + unit * fit.intercept
+        total, size = _store(model.loss.score(fit.eta), row)
+        if not size <= most:
+            break
+        sums.append(np.array([total]))
+    if sums:
+        for fit, gradient, total in zip(
+            fits, held.correlate(scores[: len(sums)]), sums, strict=False
+        ):
+            fit.gradient = Gradient(gradient, total)
+    return len(sums)
 
-def _scores_after_moving(model: LocalModel, fits: list[_Follower]) -> Floats:
-    scores, unit = np.empty((len(fits), model.working.design.shape[0])), 1 / model.units.curvature
-    if fits:
-        fitted = model.working.held.predict(unit * np.array([fit.coef for fit in fits]))
-        for i, fit in enumerate(fits):
-            fit.eta = fitted[i] + unit * fit.intercept
-            scores[i] = model.loss.score(fit.eta)
-    return scores
+
+@lean_kernel
+def _store(score: Floats, out: Floats) -> tuple[float, float]:
+    total = size = 0.0
+    for i in range(len(out)):
+        out[i] = score[i]
+        total += score[i]
+        size += abs(score[i])
+    return total, size

@@ -6,6 +6,7 @@
 __all__ = ['ROUNDING', 'SWEEPS_PER_STEP', 'damped_newton', 'LossFitter', 'NewtonFitter']
 
 # %% ../../../../nbs/engine/path/proximal_newton.ipynb #9c5f483b
+import math
 from collections.abc import Callable
 from typing import TypeVar, cast
 
@@ -15,7 +16,13 @@ from ..designs.base import Design
 from ..inner.quadratic import GRAM
 from .fitters import MOST_IN_BATCH, Batch, Fitter, is_tall
 from .joint_steps import Point, step_together
-from .local_model import LocalModel, Step, hessian_cost, model_kind
+from sparsefold.engine.path.local_model import (
+    HessianModel,
+    LocalModel,
+    Step,
+    hessian_cost,
+    model_kind,
+)
 from .loss import Loss
 from .objective import Objective, Units
 from .working_set import WorkingSet, check_gradients
@@ -74,7 +81,10 @@ _HOPELESS = 1e16  # a loss so large that y is lost in its rounding
 
 
 class LossFitter(Fitter):
-    """What the fitters by Newton steps share. `scores` are those of the last batch."""
+    """What the fitters by Newton steps share.
+
+    `scores` are those of the last batch; with no block left to check, perhaps of its last fit.
+    """
 
     def __init__(self, design: Design, loss: Loss, objective: Objective) -> None:
         self.loss, self.units = loss, Units(1.0, loss.typical_curvature, 0.0, loss.score_size)
@@ -100,6 +110,13 @@ class LossFitter(Fitter):
         return check_gradients(self.working, self.scores, alphas)
 
 # %% ../../../../nbs/engine/path/proximal_newton.ipynb #d46f4f7d
+def _bent(values: list[Floats], places: list[float], at: float) -> Floats:
+    """Move the middle of three values so that its line to the last meets their parabola `at`."""
+    (earlier, previous, last), (first, second, third) = values, places
+    share, ratio = (at - second) / (third - first), (third - second) / (second - first)
+    return previous - share * (last - previous - ratio * (previous - earlier))
+
+
 class _Iteration(LossFitter):
     """The current fit, and the steps that solve for one alpha from there."""
 
@@ -118,19 +135,30 @@ class _Iteration(LossFitter):
 
     def _move_to(self, point: Point) -> None:
         self.point, self.working.coef = point, point.coef
-        self.score = self.loss.score(point.eta)
+        self._score: Floats | None = None
+
+    @property
+    def score(self) -> Floats:
+        if self._score is None:
+            self._score = self.loss.score(self.point.eta)
+        return self._score
 
     def _warm_start(self, alpha: float) -> None:
         if len(self.history) < 2:
             return
-        (first, previous), (second, _) = self.history
-        working, ratio = self.working, (alpha - second) / (second - first)
-        if 0 < ratio < 2:
-            guess = working.inner.extrapolate(working.coef, working.padded(previous.coef), ratio)
-            intercept = self.point.intercept + ratio * (self.point.intercept - previous.intercept)
-            before, after = (working.inner.penalty_at(c, alpha) for c in (working.coef, guess))
-            self.step = Step(guess, intercept, np.inf, (before, after))
-            self.accept()
+        working, now = self.working, self.point.intercept
+        *roots, root = (math.sqrt(a) for a in (*(a for a, _ in self.history), alpha))
+        if not 0 < roots[-1] - root < 2 * (roots[-2] - roots[-1]):
+            return
+        coefs = [working.padded(point.coef) for _, point in self.history]
+        intercepts = [point.intercept for _, point in self.history]
+        if len(roots) == 3 and roots[0] > roots[1] and np.array_equal(coefs[0] == 0, coefs[2] == 0):
+            coefs[1], intercepts[1] = _bent(coefs, roots, root), _bent(intercepts, roots, root)
+        ratio = (root - roots[-1]) / (roots[-1] - roots[-2])
+        guess = working.inner.extrapolate(working.coef, coefs[-2], ratio)
+        before, after = (working.inner.penalty_at(c, alpha) for c in (working.coef, guess))
+        self.step = Step(guess, now + ratio * (now - intercepts[-2]), np.inf, (before, after))
+        self.accept()
 
     def _model_at(self, eta: Floats, damping: float = 0.0, stalled: bool = False) -> LocalModel:
         if self.model is None or stalled or not self.model.serves(eta):
@@ -168,9 +196,10 @@ class NewtonFitter(_Iteration):
     """Fit any loss by proximal Newton steps."""
 
     def wants_everything(self) -> bool:
-        if not self.loss.coupled and self.loss.n_outputs == 1:
+        loss, design, size = self.loss, self.working.design, self.working.everything.starts[-1]
+        if loss.n_outputs == 1 and model_kind(loss, design, size, False) is not HessianModel:
             return super().wants_everything()
-        return hessian_cost(self.loss, self.working.design, self.working.everything.starts[-1]) < 1
+        return hessian_cost(loss, design, size) < 1
 
     def most_in_batch(self) -> int:
         steps_alone = self.loss.n_outputs > 1 or not is_tall(*self.working.design.shape)
@@ -183,7 +212,7 @@ class NewtonFitter(_Iteration):
         for i, alpha in enumerate(alphas):
             if together and not solved and len(alphas) - i >= _LEAST_TOGETHER:
                 start = self.point._replace(coef=self.working.coef)
-                solved = step_together(self._model_at, start, alphas[i:], tol)
+                solved = step_together(self._model_at, start, self.history[-2:], alphas[i:], tol)
                 together = len(solved) >= _LEAST_TOGETHER
             if solved:
                 point, residual = solved.pop(0)
@@ -192,12 +221,13 @@ class NewtonFitter(_Iteration):
                 self._warm_start(alpha)
                 residual = self._converge(alpha, tol, max_sweeps, least_deviances[i])
             deviance = max(2 * self.point.value, 0)
-            self.history = [*self.history[-1:], (alpha, self.point)]
+            self.history = [*self.history[-2:], (alpha, self.point)]
             fits.append((self.working.coef, self.point.intercept, residual, deviance))
-            scores.append(self.score)
+            if self.working.outside.any():
+                scores.append(self.score)
             if deviance < least_deviances[i]:
                 break
-        self.scores = np.array(scores)
+        self.scores = np.array(scores or [self.score])
         return Batch(*map(np.array, zip(*fits, strict=True)))
 
     def _converge(self, alpha: float, tol: float, max_sweeps: int, least_deviance: float) -> float:
@@ -210,7 +240,7 @@ class NewtonFitter(_Iteration):
         return _solve(self, alpha, tol, max_steps - _PATIENCE)
 
     def _may_step_together(self) -> bool:
-        size, n_rows = len(self.working.coef), len(self.score)
+        size, n_rows = len(self.working.coef), len(self.point.eta)
         if self.loss.n_outputs > 1 or not self.working.blocks.convex or 4 * size > n_rows:
             return False
         in_gram_form = self._model_at(self.point.eta).quadratic.form == GRAM

@@ -66,14 +66,17 @@ def _sizes(sets: RiskSets, eta: Floats) -> Sizes:
     return sizes
 
 
-@compact_kernel
 def _value(sets: RiskSets, sizes: Sizes) -> float:
+    return _add_terms(sets, sizes, np.log(sizes.scaled[sets.term_nodes] / sets.term_ties))
+
+
+@compact_kernel
+def _add_terms(sets: RiskSets, sizes: Sizes, log_ratios: Floats) -> float:
     """Return the loss, with each time's linear predictors measured from one of its events."""
     eta, value = sizes.eta, 0.0
     for k in range(len(sets.term_nodes)):
         node, leader = sets.term_nodes[k], sets.leaders[sets.term_times[k]]
-        log_ratio = np.log(sizes.scaled[node] / sets.term_ties[k]) + (sizes.top[node] - eta[leader])
-        value += sets.term_weights[k] * log_ratio
+        value += sets.term_weights[k] * (log_ratios[k] + (sizes.top[node] - eta[leader]))
     for k in range(len(sets.events)):
         row, leader = sets.events[k], sets.leaders[sets.event_times[k]]
         value -= sets.weights[row] * (eta[row] - eta[leader])
