@@ -79,6 +79,11 @@ def _prepared(model: Estimator) -> Estimator:
     return model
 
 
+def _quick(model: Estimator) -> dict[str, str]:
+    """Spare a search the exact solver, which bears only on the final fit."""
+    return {"solver": "heuristic"} if getattr(model, "solver", "") == "exact" else {}
+
+
 def _is_fixed(given: Tunable) -> bool:
     return not isinstance(given, str) and len(set(np.ravel(given))) == 1
 
@@ -149,7 +154,7 @@ class Exploration:
     def view(self) -> View:
         """Return the fit at the current setting, with its held-out errors."""
         self._notes = []
-        search = self._fit(**self._quick())
+        search = self._fit(**_quick(self.options.model))
         if self._stale:
             self._set_sliders(search)
         if self.axis is None:
@@ -184,14 +189,10 @@ class Exploration:
         stops = tuple(stop for stop in self._stops[axis] if low <= stop <= high)
         table = table[(table[list(held)] == list(held.values())).all(axis=1)]
         if "cv_error" not in table or not set(stops) <= set(table[axis]):
-            table = self._fit(criterion="cv", **self._quick(), **held, **{axis: stops}).tuning_
+            table = self._fit(
+                criterion="cv", **_quick(self.options.model), **held, **{axis: stops}
+            ).tuning_
         return table[[axis, "cv_error", "cv_se"]].sort_values(axis) if "cv_error" in table else None
-
-    def _quick(self) -> dict[str, str]:
-        """Spare a search the exact solver, which bears only on the final fit."""
-        return (
-            {"solver": "heuristic"} if getattr(self.options.model, "solver", "") == "exact" else {}
-        )
 
     def _key(self, changes: dict) -> frozenset:
         options = {control.name: control.value for control in self.options.controls()}
