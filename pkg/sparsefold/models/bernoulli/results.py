@@ -117,5 +117,5 @@ def _draw_heat_map(effects: pd.DataFrame, ax: "Axes", most: int = 25) -> "Axes":
             ink = "white" if abs(value) > 0.7 * top else "black"
             ax.text(j, i, f"{value:.2g}", ha="center", va="center", fontsize="small", color=ink)
     bar = ax.inset_axes((1.03, 0, 0.04, 1))
-    ax.figure.colorbar(image, cax=bar, label="log odds; slopes per standard deviation")
+    ax.figure.colorbar(image, cax=bar, label="log odds; slopes per s.d.")
     return ax
