@@ -44,8 +44,8 @@ def _space_signs(row: Element) -> None:
             node.tag = "mo"
         elif node.text in _SIGNS and before.text in ("(", "[", "{"):
             node.tag = "mi"
-    if "padding-left: 0" in row.get("style", "") and len(row) and row[0].text in _SIGNS:
-        row[0].tag = "mo"  # it continues an aligned sum
+    if "padding-left: 0" in row.get("style", "") and len(row) and row[0].text in (*_SIGNS, "∼"):
+        row[0].tag = "mo"  # it continues the column before
         row[0].set("form", "infix")
 
 
