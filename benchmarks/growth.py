@@ -9,8 +9,8 @@ from measure import least_time, watch_memory
 
 import sparsefold as sf
 
-ROWS, COLUMNS = 600, 100
-SHAPES = {"base": (ROWS, COLUMNS), "rows": (10 * ROWS, COLUMNS), "columns": (ROWS, 10 * COLUMNS)}
+# A table stays tall or wide as it grows, since the two are different problems.
+SHAPES = {"tall": (1000, 50), "taller": (10_000, 50), "wide": (300, 600), "wider": (300, 6000)}
 
 
 def _normal(n: int, p: int, family: str = "gaussian", outputs: int = 1) -> tuple:

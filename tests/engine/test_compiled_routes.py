@@ -18,6 +18,17 @@ def test_the_listed_releases_are_those_that_are_tested():
     assert list(TESTED_NUMBA) == re.findall(r"numba==([\d.]+)\.\*", settings) == [installed]
 
 
+def test_an_untested_release_leaves_the_insides_of_numba_alone(tmp_path):
+    program = """
+import sys, numba, numpy as np
+numba.__version__ = "0.999.0"
+from sparsefold.engine.linalg.vectors import dot
+private = [name for name in sys.modules if name.endswith(("compiled.lean", "compiled.indexing"))]
+print(dot(np.arange(20.0), np.ones(20)), private)"""
+    assert run_python(program, NUMBA_CACHE_DIR=tmp_path) == "190.0 []"
+
+
+@pytest.mark.recompiling
 def test_an_untested_release_takes_the_plain_route_to_the_same_results(tmp_path):
     program = """
 import json, sys

@@ -22,7 +22,7 @@ SPECIAL = "bernoulli", "grouper"
 
 @pytest.mark.parametrize(
     "options",
-    [pytest.param([], marks=pytest.mark.checked), ["--unchecked"]],
+    [pytest.param([], marks=pytest.mark.recompiling), ["--unchecked"]],
     ids=["bounds checks", "lean"],
 )
 def test_no_fit_crashes_hangs_strays_or_misreports(options):

@@ -9,7 +9,7 @@ __all__ = ['LeanLower']
 from functools import reduce
 
 from llvmlite.ir import Value
-from numba import types
+from numba import config, types
 from numba.core import cgutils, lowering
 from numba.core.ir import Expr, Var
 from numba.core.typing.templates import Signature
@@ -20,7 +20,7 @@ def _index_types(array: types.Type, index: types.Type) -> list | None:
     """Return the parts of an index that is whole numbers and then at most one plain slice."""
     parts = [*index] if isinstance(index, types.BaseTuple) else [index]
     plain = isinstance(array, types.Array) and array.layout == "C" and parts
-    if not plain or not isinstance(array.dtype, types.Number | types.Boolean):
+    if config.BOUNDSCHECK or not plain or not isinstance(array.dtype, types.Number | types.Boolean):
         return None
     numbers = parts[:-1] if types.unliteral(parts[-1]) == types.slice2_type else parts
     return parts if all(isinstance(part, types.Integer) for part in numbers) else None
