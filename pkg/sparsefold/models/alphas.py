@@ -68,6 +68,10 @@ class Plan:
         """Return a solver for `data`, whose rows must all have positive weight."""
         return PathSolver(data.design(self.objective.fit_intercept), data.loss(), self.objective)
 
+    def remembering(self, solver: PathSolver) -> "Plan":
+        """Return a plan that builds this `solver` again, without redoing any costly step."""
+        return self
+
     def predictor(self, solver: PathSolver, fits: Fits, positions: Ints) -> Predictor:
         """Return the solver's `fits` at `positions`, as the model would return them."""
         return LinearFits(fits.columns, fits.coefs[positions].T, fits.intercepts[positions])
@@ -106,15 +110,16 @@ _SHORT_BATCH = 10  # alphas; a shorter one counts as this many
 
 
 def _fit_fold(plan: Plan, batch: Columns, training: Training) -> Iterator[Predictor]:
-    alphas, paused = batch["alpha"], training.state.get(plan)
-    solver = paused if isinstance(paused, PathSolver) else plan.solver(training.data)
+    alphas = batch["alpha"]
+    own_plan, paused = training.state.get(plan, (plan, None))
+    solver = paused if isinstance(paused, PathSolver) else own_plan.solver(training.data)
     if isinstance(paused, Checkpoint):
         solver.resume(paused)
         plan.follow(solver, np.append(paused.alpha, alphas))  # if that fit saturated, it does again
     else:
         plan.follow(solver, alphas)
     large = pays("checkpoints", math.prod(solver.design.shape) * max(len(alphas), _SHORT_BATCH))
-    training.state[plan] = solver.checkpoint() if large else solver
+    training.state[plan] = plan.remembering(solver), solver.checkpoint() if large else solver
     fits = solver.fits(alphas[0])
     first = np.count_nonzero(fits.alphas > alphas[0])
     warn_if_unconverged(fits.kkt[first:], fits.alphas[first:], plan.tol, training.where)
