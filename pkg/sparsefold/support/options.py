@@ -27,7 +27,7 @@ def check_choice(name: str, value: object, choices: Iterable[str]) -> str:
 
 
 def check_flag(name: str, value: object) -> bool:
-    """Return `value` if it is True or False."""
+    """Return `value` if it is True or False; otherwise raise an error about the option `name`."""
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False; got {value!r}.")
     return bool(value)

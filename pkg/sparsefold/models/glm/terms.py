@@ -59,7 +59,7 @@ def _copies_of(overlap: Overlap, owner: Ints) -> tuple[Ints, Ints]:
     starts = overlap.columns.searchsorted(np.arange(owner.max() + 2))
     return np.arange(len(owner)).repeat(np.diff(starts)[owner]), positions_in(starts, owner)
 
-# %% ../../../../nbs/models/glm/terms.ipynb #921a38c5
+# %% ../../../../nbs/models/glm/terms.ipynb #b2571b99
 class Terms(NamedTuple):
     """What a model has beyond a line for each column: flags for `smooth` ones, and an overlap."""
 
@@ -78,7 +78,7 @@ class UserFits(NamedTuple):
     bends: list[Floats]
     carriers: sparse.csr_array | None
 
-
+# %% ../../../../nbs/models/glm/terms.ipynb #921a38c5
 class TermSolver(PathSolver):
     """The path solver on a model's terms. `encoded` is the design of the encoded columns.
 
