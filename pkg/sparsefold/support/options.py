@@ -42,7 +42,10 @@ def check_number(
     ends: str = "[)",
     integer: bool = False,
 ) -> Any:
-    """Return `value` if it lies between `low` and `high`; `ends` gives the interval's brackets."""
+    """Return `value` if it lies between `low` and `high`; `ends` gives the interval's brackets.
+
+    With `integer` it must be whole. Otherwise raise an error about the option `name`.
+    """
     kind = "an integer" if integer else "a number"
     message = f"{name} must be {kind} in {ends[0]}{low}, {high}{ends[1]}; got {value!r}."
     if isinstance(value, bool) or not isinstance(value, Integral if integer else Real):
