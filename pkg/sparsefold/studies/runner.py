@@ -214,7 +214,7 @@ def run_study(
     _warn_of_failures(results, len(wanted))
     return results
 
-
+# %% ../../../nbs/studies/runner.ipynb #ed5a9319
 def load_study(folder: str | PathLike) -> pd.DataFrame:
     """Return the results that a folder holds so far, without running anything.
 

@@ -100,7 +100,7 @@ def _replicate(
             "error_oracle": (oracle**2).mean(axis=0).sum(),
         }
 
-
+# %% ../../../nbs/studies/varying_coefficients.ipynb #e8faaa28
 def run_varying_coefficients(
     *,
     n_replicates: int = 100,
