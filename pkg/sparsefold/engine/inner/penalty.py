@@ -153,7 +153,7 @@ def get_penalty(penalty: object) -> Penalty:
 # %% ../../../../nbs/engine/inner/penalty.ipynb #188bec1a
 @compact_kernel
 def nearest_for_size(coef: float, target: float, slope: float) -> float:
-    """Return the subgradient nearest to `target` of a function of `abs(coef)` with `slope`."""
+    """Return the subgradient nearest `target` of a function with `slope` in the size of `coef`."""
     if coef == 0:
         return min(max(target, -slope), slope)
     return slope if coef > 0 else -slope
