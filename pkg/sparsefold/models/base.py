@@ -159,7 +159,7 @@ class _KeepsRecord(Estimator):
         return self._fitted_record().summary()
 
     def plot(self, ax: "Panels | None" = None) -> Panels:
-        """Draw the tuning curve, if there was a choice, beside the fit.
+        """Draw the tuning curve, if there was a choice, and the fit.
 
         `ax` may be a pair of axes, or one to divide. Returns the axes.
         """

@@ -206,7 +206,7 @@ class Record:
         return draw_bars(effects, "effect of one standard deviation", ax=ax)
 
     def plot(self, ax: "Panels | None" = None) -> Any:
-        """Draw the tuning curve, if there was a choice, beside the fit."""
+        """Draw the tuning curve, if there was a choice, and the fit."""
         tuning = self.tuning
         if tuning.score is None:
             return self.draw(get_axes(ax))

@@ -67,7 +67,7 @@ class _LocalMatrix:
         self.size, self.damping = len(working.coef), max(damping, LEAST_CURVATURE)
         self.has_intercept = loss.has_intercept and working.objective.fit_intercept
         self.quadratic, self.intercepts = self._form(eta, exact)
-        self.intercept_gain = self._intercept_gain() if self.has_intercept else 0.0
+        self.intercept_gain = self._intercept_gain()
         working.inner.forget_gram()
 
     def _form(self, eta: Floats, exact: bool) -> tuple[Quadratic, Intercepts]:
@@ -87,6 +87,8 @@ class _LocalMatrix:
 
     def _intercept_gain(self) -> float:
         """An error in the intercepts' equations shows in each block's gradient, times U R'."""
+        if not self.has_intercept:
+            return 0.0
         means = self.intercepts.centres @ self.intercepts.root.T
         squares = np.add.reduceat(np.square(means).sum(axis=1), self.working.blocks.starts[:-1])
         return squares.max(initial=1) ** 0.5
@@ -108,6 +110,7 @@ class _LocalMatrix:
         if self.intercepts.root.any():
             curvature = Curvature(self._damped(self.loss.curvature(eta)))
             self.intercepts, _ = eliminate_intercepts(self.working, curvature)
+            self.intercept_gain = self._intercept_gain()
 
 # %% ../../../../nbs/engine/path/local_model.ipynb #5e5e3295
 class LocalModel(_LocalMatrix):
