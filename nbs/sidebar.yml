@@ -169,6 +169,7 @@ How it works:
           - models/contrasts
           - models/traits
       - Selection and comparison:
+          - evidence/ranked_columns
           - evidence/half_samples
           - evidence/tally
           - evidence/pipelines

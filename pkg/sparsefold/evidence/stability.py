@@ -9,31 +9,32 @@ __all__ = ['StabilitySelection']
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
-from typing import NamedTuple, Self, cast
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.base import MetaEstimatorMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .half_samples import Chooser, Half, count_allowed, count_copies
-from .pipelines import layout_of, prepare
+from .pipelines import layout_of
+from .ranked_columns import RankedColumns, pools_for, pose, reported_groups
 from .tally import Tally
 from .wrappers import innermost
 from ..grouping.base import make_generator
 from ..inputs.data import Data
-from ..inputs.encoding import Encoder, Layout, locate
-from ..inputs.groups import Grouping, resolve_groups
-from ..inputs.tables import check_aligned, is_frame, take_columns
-from ..models.base import Estimator, Model, Ranking
+from ..inputs.encoding import Layout, locate
+from ..inputs.groups import Grouping
+from ..inputs.tables import is_frame, take_columns
+from ..models.base import Estimator, Model
 from ..models.record import Panels
-from ..support.arrays import ByRow, Flags, Floats, Ints, Seed, TableLike
+from ..support.arrays import ByRow, Flags, Floats, Seed, TableLike
 from ..support.drawing import draw_bars, get_axes
-from ..support.options import check_choice, check_number
+from ..support.options import check_number
 from ..support.parallel import parallel_map
 from ..tuning.folds import Splits, make_folds
 
@@ -85,82 +86,6 @@ def _given_halves(cv: Splits, data: Data, random_state: Seed) -> list[Half]:
 
 def _halves(data: Data, cv: Splits | None, n_resamples: int, seed: Seed) -> list[Half]:
     return _random_halves(data, n_resamples, seed) if cv is None else _given_halves(cv, data, seed)
-
-# %% ../../../nbs/evidence/stability.ipynb #415c3279
-def _refusal(estimator: object) -> TypeError:
-    return TypeError(
-        "StabilitySelection must limit how many predictors are selected, which it can do for "
-        "SparseRegressor, SparseClassifier, SparseCox, BestSubsetRegressor and "
-        f"FusionGroupRegressor; got {estimator!r}."
-        f" For a lasso, an elastic net or VISA's first stage, use SparseRegressor."
-    )
-
-
-class _Problem(NamedTuple):
-    """The checked data after any steps, and the columns that the model ranks.
-
-    Those are the encoded `columns`, of which overlapping groups repeat some. Each has a name, and
-    an origin in X.
-    """
-
-    data: Data
-    ranking: Ranking
-    columns: Ints
-    names: np.ndarray
-    origins: Ints
-    reserved: Ints
-
-
-def _pose(
-    estimator: BaseEstimator, X: TableLike, y: ArrayLike, by_row: dict, weight_type: str
-) -> _Problem:
-    """Pass X through the steps of a pipeline, and have the model check it."""
-    is_pipeline = isinstance(estimator, Pipeline)
-    if not hasattr(model := estimator[-1] if is_pipeline else estimator, "ranking"):
-        raise _refusal(estimator)
-    model, traced = clone(model), None
-    if weight_type != "auto":
-        model.weight_type = weight_type
-    if is_pipeline and len(estimator) > 1:
-        given = {role: values for role, values in by_row.items() if values is not None}
-        check_aligned(X, y=y, **given)
-        traced = prepare(estimator[:-1], X, given)
-    data = model._check_data(traced.X if traced else X, y, model.family_for(y), **by_row)
-    if (ranking := model.ranking(data)) is None:
-        raise _refusal(estimator)
-    encoder = data.encoder
-    origins = traced.origins if traced else np.arange(encoder.n_inputs)
-    names = traced.names[encoder.source] if traced and encoder.labels is None else encoder.names
-    reserved = origins[list(encoder.reserved.values())]
-    columns = np.arange(len(names)) if ranking.columns is None else ranking.columns
-    return _Problem(
-        data, ranking, columns, names[columns], origins[encoder.source[columns]], reserved
-    )
-
-# %% ../../../nbs/evidence/stability.ipynb #932a94b4
-def _grouping(groups: object, problem: _Problem, layout: Layout) -> Grouping:
-    """Return the groups to report: those to pool if they are given, and else the model's."""
-    if groups is None or isinstance(groups, str):
-        check_choice("groups", "auto" if groups is None else groups, ["auto"])
-        labels, codes, _ = problem.ranking.grouping
-        unnamed = labels.astype(object) == problem.data.encoder.names[problem.columns]
-        return Grouping(
-            np.where(unnamed, problem.names, labels) if unnamed.any() else labels, codes
-        )
-    if hasattr(groups, "fit"):
-        factors, every = problem.ranking.factors, np.arange(problem.data.shape[1])
-        penalized = np.isin(every, problem.columns[(factors > 0) & np.isfinite(factors)])
-        labels, codes, _ = resolve_groups(groups, problem.data, penalized)
-        return Grouping(labels[problem.columns], codes[problem.columns])
-    labels, codes, _ = resolve_groups(groups, replace(problem.data, encoder=cast(Encoder, layout)))
-    at = layout.source.searchsorted(problem.origins)
-    return Grouping(labels[at], pd.factorize(codes[at])[0])
-
-
-def _pools(groups: object, grouping: Grouping) -> Ints | None:
-    if isinstance(groups, str):
-        return None
-    return np.arange(len(grouping.codes)) if groups is None else grouping.codes
 
 # %% ../../../nbs/evidence/stability.ipynb #fb1c93f7
 _PANEL_HEIGHT = 3.6  # inches, for the names of twenty bars
@@ -281,17 +206,17 @@ class _Resampler(_StableList):
         check_number("expected_false", self.expected_false, ends="()")
         self._threshold = check_number("threshold", self.threshold, 0.5, 1, ends="(]")
         by_row = {"sample_weight": sample_weight, "offset": offset, "cv_groups": cv_groups}
-        problem = _pose(self.estimator, X, y, by_row, self.weight_type)
+        problem = pose(self.estimator, X, y, by_row, self.weight_type)
         self._describe(X, problem)
-        grouping = _grouping(self.groups, problem, self._layout)
+        grouping = reported_groups(self.groups, problem, self._layout)
         halves = _halves(problem.data, self.cv, self.n_resamples, self.random_state)
         ranked = replace(problem.data, source=problem.data.source.select(problem.columns))
-        chooser = Chooser(ranked, problem.ranking, _pools(self.groups, grouping))
+        chooser = Chooser(ranked, problem.ranking, pools_for(self.groups, grouping))
         share = _share_allowed(chooser.n_candidates, self.expected_false, self.threshold)
         self._count(chooser, share, halves, problem, grouping)
         return self
 
-    def _describe(self, X: TableLike, problem: _Problem) -> None:
+    def _describe(self, X: TableLike, problem: RankedColumns) -> None:
         """Forget any earlier fit, and note the columns."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
@@ -308,7 +233,7 @@ class _Resampler(_StableList):
         chooser: Chooser,
         share: float,
         halves: list[Half],
-        problem: _Problem,
+        problem: RankedColumns,
         grouping: Grouping,
     ) -> None:
         """Select on each half, and keep the frequencies."""
