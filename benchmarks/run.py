@@ -5,7 +5,8 @@ python benchmarks/run.py families      paths of survival times, several outputs 
 python benchmarks/run.py paths         Gaussian, binomial and Poisson paths
 
 Only what a table lacks is measured, so a run goes on where it was stopped. To start afresh, delete
-the table. `--again ours` times our side anew, against the peers' stored times.
+the table. `--again ours` times our side anew, against the peers' stored times, and `--again all`
+times both. Once a path has a row in the table, only its fastest peer is run.
 """
 
 import argparse
@@ -44,7 +45,7 @@ def measure_path(name: str, variant: str, results: Results, with_peers: bool, ca
     race = paths.Race(workload, VARIANTS[variant])
     row = race.time_ours()
     if with_peers:
-        known = {} if variant == "base" else results.find(variant="base", workload=name)
+        known = results.find(variant="base", workload=name)
         row |= race.time_peers(paths.first_tolerances(workload, known), cap or paths.CAP)
     return row
 
