@@ -25,6 +25,15 @@ def test_the_active_set_method_is_optimal(kind, shape, ridge):
         assert violation(X, y, model.coef_, bounds, ridge) < 1e-8 * alpha
 
 
+@pytest.mark.parametrize("shape", [(20, 70), (35, 36)])
+def test_smooth_columns_without_bounds_interpolate(shape):
+    for seed in range(60):
+        X, y = make(seed, *shape, "smooth")
+        with thresholds(visa_active_set=0):
+            model = sf.VisaRegressor(alpha=alpha_max(X, y) / 2, relax=2, ridge=0).fit(X, y)
+        assert_allclose(model.predict(X), y, atol=1e-6 * y.std())
+
+
 def test_the_first_of_several_twins_stands_for_all():
     for seed in range(10):
         X, y = make(seed, 30, 40)

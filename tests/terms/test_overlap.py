@@ -84,10 +84,11 @@ def test_a_union_of_groups_is_selected_and_named():
 
 def test_a_constant_column_leaves_the_tuning_curve_as_it_was():
     X, y, groups = pathway_data()
-    plain = sf.SparseRegressor(penalty="group_lasso", groups=groups).fit(X, y)
+    options = {"penalty": "group_lasso", "tol": 1e-8}
+    plain = sf.SparseRegressor(groups=groups, **options).fit(X, y)
     wider = {name: [*own, "k"] for name, own in groups.items()}
-    model = sf.SparseRegressor(penalty="group_lasso", groups=wider).fit(X.assign(k=2.0), y)
-    assert_close(model.tuning_["cv_error"], plain.tuning_["cv_error"])
+    model = sf.SparseRegressor(groups=wider, **options).fit(X.assign(k=2.0), y)
+    assert_close(model.tuning_["cv_error"], plain.tuning_["cv_error"], 1e-8)
     assert_close(model.coef_, np.append(plain.coef_, 0))
 
 

@@ -78,7 +78,7 @@ def _minimize_on_active(state: State, size: int, gram: StoredGram, goal: _Goal) 
 # %% ../../../../nbs/models/visa/active_set.ipynb #81960c09
 _FEWEST_ENTRANTS = 8
 _TIE = 1 - 1e-9  # twins' excesses differ by rounding
-_DEPENDENT = 1e-9  # a pivot
+_DISTINCT, _DEPENDENT = 1e-4, 1e-9  # pivots
 
 
 @inner_kernel
@@ -117,6 +117,26 @@ def _list_entrants(state: State, size: int, goal: _Goal, least: float) -> int:
     return _list_above(excess, max(least, _TIE * excess[entrants[-most]]), goal.entrants)
 
 
+@inner_kernel
+def _enter_alone(state: State, size: int, gram: StoredGram, goal: _Goal, rounding: float) -> int:
+    """Let in the column with the largest excess, unless that is rounding; return the new size."""
+    excess, largest = state.change, 0.0
+    for value in excess:
+        largest = max(largest, value)
+    _list_above(excess, _TIE * largest, goal.entrants)
+    j = goal.entrants[0]
+    if enter(state, size, gram, j) < _DEPENDENT:
+        for at in range(size):
+            state.step[at] = gram.rows[gram.slot[j], state.active[at]]
+        cholesky_solve(state.factor, size, state.step)
+        for at in range(size):
+            largest -= rounding * abs(state.step[at])
+    if not largest > 0:
+        return size
+    state.sign[j] = 1.0 if state.correlations[j] > 0 else -1.0
+    return size + 1
+
+
 @lean_kernel
 def _round(state: State, size: int, gram: StoredGram, goal: _Goal) -> tuple[int, int]:
     """Minimize on the active columns and let others in; return a status and the active count.
@@ -124,21 +144,21 @@ def _round(state: State, size: int, gram: StoredGram, goal: _Goal) -> tuple[int,
     A status of 0 or more is a column that cannot enter until Python has made room for it.
     """
     size = _minimize_on_active(state, size, gram, goal)
-    least = goal.slack + _refresh_correlations(state, size, gram, goal)
-    entrants, n_before = goal.entrants[: _list_entrants(state, size, goal, least)], size
+    rounding = _refresh_correlations(state, size, gram, goal)
+    entrants = goal.entrants[: _list_entrants(state, size, goal, goal.slack + rounding)]
     for j in entrants:
         if gram.slot[j] < 0:
             return j, size
+    n_before = size
     for j in entrants:
         if size == len(state.factor):
             return j, size
-        is_dependent = enter(state, size, gram, j) < _DEPENDENT
-        if size == n_before or not is_dependent:
+        if enter(state, size, gram, j) > _DISTINCT:
             state.sign[j] = 1.0 if state.correlations[j] > 0 else -1.0
             size += 1
-            if is_dependent:
-                break
-    return UNDER_WAY if len(entrants) else ARRIVED, size
+    if len(entrants) and size == n_before:
+        size = _enter_alone(state, size, gram, goal, rounding)
+    return UNDER_WAY if size > n_before else ARRIVED, size
 
 # %% ../../../../nbs/models/visa/active_set.ipynb #54b355b3
 _ROWS_AT_A_TIME = 128  # of G, once as many are active, which keeps their product efficient
