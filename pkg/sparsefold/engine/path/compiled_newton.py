@@ -349,13 +349,15 @@ class CompiledFitter(LossFitter):
 
 # %% ../../../../nbs/engine/path/compiled_newton.ipynb #d44fe140
 _MOST_ROWS, _MOST_ENTRIES = 5000, 2e7  # so that the tape stays in the cache, and Z is small
+_MOST_NARROW_ROWS, _NARROW = 20_000, 250_000  # rows, and entries that fit in the cache too
 _MOST_GRAM_WORK = 3e7  # rows times the square of the columns
 
 
 def newton_fitter(design: Design, loss: Loss, objective: Objective) -> LossFitter:
     """Return the quicker of the two fitters by Newton steps."""
     n_rows, n_columns = design.shape
-    small = n_rows <= _MOST_ROWS and n_rows * n_columns <= _MOST_ENTRIES
+    most_rows = _MOST_NARROW_ROWS if n_rows * n_columns <= _NARROW else _MOST_ROWS
+    small = n_rows <= most_rows and n_rows * n_columns <= _MOST_ENTRIES
     small &= n_rows * min(n_columns, n_rows / 4) ** 2 <= _MOST_GRAM_WORK
     if small and objective.penalty.inner_solver is None:
         recording = _record(loss, n_rows)
