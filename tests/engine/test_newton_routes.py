@@ -14,7 +14,7 @@ from sparsefold.engine.compiled.tape import Recording, replay
 from sparsefold.engine.designs.dense import DenseDesign
 from sparsefold.engine.designs.sources import as_source
 from sparsefold.engine.inner.solver import InnerSolver
-from sparsefold.engine.path.joint_steps import _Follower
+from sparsefold.engine.path.joint_steps import _Followers
 from sparsefold.engine.path.local_model import LocalModel, SecantModel
 from sparsefold.engine.path.objective import Objective, Units
 from sparsefold.engine.path.solver import PathSolver
@@ -144,23 +144,42 @@ def test_a_nonconvex_path_ends_before_a_saturated_fit_that_has_no_optimum():
 @pytest.mark.parametrize("wild", [np.inf, np.nan, 1e200])
 def test_a_joint_step_that_goes_astray_is_left_to_the_damped_iteration(wild, monkeypatch):
     X, y, _ = make_problem("gamma", n=400, p=10)
-    advance, spoilt = _Follower.advance, []
+    advance, spoilt = _Followers.advance, []
 
-    def spoiling(fit, model, tol):
+    def spoiling(fits, model, tol):
         def gram_step(*arguments):
             proposed = model.gram_step(*arguments)
-            spoilt.append(fit.alpha)
+            spoilt.append(fits.busy)
             return proposed._replace(coef=proposed.coef + wild)
 
-        advance(fit, SimpleNamespace(gram_step=gram_step, working=model.working), tol)
+        advance(fits, SimpleNamespace(gram_step=gram_step, working=model.working), tol)
 
-    monkeypatch.setattr(_Follower, "advance", spoiling)
+    monkeypatch.setattr(_Followers, "advance", spoiling)
     with (
         thresholds(compiled_newton=np.inf, joint_steps=0),
         np.errstate(all="raise", under="ignore"),
     ):
         path = sf.fit_path(X, y, family="gamma", alphas=20)
     assert spoilt and residual_of(path, X, y, family="gamma") <= 1.001e-4
+
+
+@pytest.mark.parametrize("penalty", ["lasso", "group_lasso"])
+@pytest.mark.parametrize("family", ["cox", "multinomial"])
+def test_coupled_rows_and_outputs_step_together(family, penalty):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(200, 8)), rng.uniform(0.5, 2, 200)
+    times = rng.exponential(np.exp(X[:, 1] - X[:, 0])).round(1) + 0.1
+    survival = {"time": times, "event": rng.random(200) < 0.7}
+    y = survival if family == "cox" else (X[:, :3] + rng.gumbel(size=(200, 3))).argmax(axis=1)
+    options = {"family": family, "penalty": penalty, "sample_weight": weights, "tol": 1e-7}
+    paths = []
+    for least in 0, np.inf:
+        with thresholds(joint_steps=least) as taken:
+            paths.append(sf.fit_path(X, y, **options))
+        assert ("joint_steps" in taken) == (least == 0)
+    together, alone = paths
+    np.testing.assert_allclose(together.coefs, alone.coefs, atol=1e-5)
+    np.testing.assert_allclose(together.deviance, alone.deviance, rtol=1e-7)
 
 
 @pytest.mark.parametrize("positive", [False, True])

@@ -90,8 +90,11 @@ class _RowLoss(Loss):
         return eta + self.offset if self.has_offset else eta
 
     def value(self, eta: Floats) -> float:
+        return float(self.values(eta))
+
+    def values(self, etas: Floats) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
-            return float(self.weights @ self.family.deviance(self.y, self._shifted(eta))) / 2
+            return self.family.deviance(self.y, self._shifted(etas)) @ self.weights / 2
 
     def row_values(self, eta: Floats) -> Floats:
         return self.weights / 2 * self.family.deviance(self.y, self._shifted(eta))
@@ -99,6 +102,9 @@ class _RowLoss(Loss):
     def score(self, eta: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return self.weights * self.family.score(self.y, self._shifted(eta))
+
+    def scores(self, etas: Floats) -> Floats:
+        return self.score(etas)
 
     def curvature(self, eta: Floats) -> Floats:
         return self.weights * self.family.curvature(self.y, self._shifted(eta))

@@ -28,11 +28,11 @@ def _shifted(eta: Floats, axis: int) -> tuple[Floats, Floats, Floats]:
 
 
 class _Softmax(NamedTuple):
-    """The probabilities at `eta`, with a row for each class, and the loss there."""
+    """The probabilities at `eta`, with a row for each class, and the loss; or those of several."""
 
     eta: Floats
     shares: Floats
-    value: float
+    value: Floats
 
 
 class MultinomialLoss(OutputLoss):
@@ -45,23 +45,29 @@ class MultinomialLoss(OutputLoss):
     def __init__(self, codes: Ints, weights: Floats, offset: Floats) -> None:
         self.codes, self.weights, self.offset = codes, weights, offset
         self.n_outputs, self.cost = len(offset), 50 * len(offset)
-        self._own = codes * len(codes) + np.arange(len(codes))  # each row's place in `eta`
-        self._last = _Softmax(np.empty(0), np.empty(0), np.nan)
+        self._observed = (weights * (np.arange(len(offset))[:, None] == codes)).ravel()
+        self._last = _Softmax(*np.empty((3, 0)))
 
     def _softmax(self, eta: Floats) -> _Softmax:
         if eta is not (last := self._last).eta:
-            shifted, odds, total = _shifted(eta.reshape(self.offset.shape) + self.offset, 0)
-            value = self.weights @ (np.log(total) - shifted.take(self._own))
-            self._last = last = _Softmax(eta, np.divide(odds, total, out=odds), float(value))
+            by_class = eta.reshape(*eta.shape[:-1], *self.offset.shape) + self.offset
+            shifted, odds, total = _shifted(by_class, -2)
+            value = np.log(total) @ self.weights - shifted.reshape(eta.shape) @ self._observed
+            odds /= total[..., None, :]
+            self._last = last = _Softmax(eta, odds, value)
         return last
 
     def value(self, eta: Floats) -> float:
-        return self._softmax(eta).value
+        return float(self.values(eta))
+
+    def values(self, etas: Floats) -> Floats:
+        return self._softmax(etas).value
 
     def score(self, eta: Floats) -> Floats:
-        score = (self._softmax(eta).shares * -self.weights).ravel()
-        score[self._own] += self.weights
-        return score
+        return self._observed - (self._softmax(eta).shares * self.weights).reshape(eta.shape)
+
+    def scores(self, etas: Floats) -> Floats:
+        return self.score(etas)
 
     def curvature(self, eta: Floats) -> Floats:
         shares = self._softmax(eta).shares

@@ -31,7 +31,7 @@ THRESHOLDS: dict[str, float] = {
     "counted_check": 0,  # columns
     "single_precision_gram": 1e8,  # multiplications
     "compiled_newton": 0,  # rows
-    "joint_steps": 20_000,  # entries of the working set
+    "joint_steps": 0,  # coordinates
     # Groupers
     "tabled_scores": 10_000_000,  # multiplications in a batch
     # Models

@@ -19,6 +19,7 @@ from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 from sklearn.utils import _safe_indexing
 from sklearn.utils.metaestimators import available_if
 
+from ..engine.path.loss import pieces
 from ..families.survival.concordance import concordance
 from ..inputs.data import Data, check_new_data
 from ..inputs.family import Family
@@ -41,10 +42,11 @@ class _AddedDeviance:
         train, errors = self.train, []
         trained = predict_from(fits, train.source, train.reserved)
         offset = 0.0 if train.offset is None else train.offset
-        for own, new in zip(trained.T, held_out.T, strict=True):
-            on_all = self.all_loss.value(np.concatenate([own + offset, new]))
-            errors.append(2 * (on_all + self.ratio * (on_all - self.train_loss.value(own))))
-        return np.array(errors)
+        for part in pieces(trained.shape[1], trained[:, 0]):
+            own = np.ascontiguousarray(trained.T[part])
+            on_all = self.all_loss.values(np.hstack([own + offset, held_out.T[part]]))
+            errors.append(2 * (on_all + self.ratio * (on_all - self.train_loss.values(own))))
+        return np.concatenate(errors)
 
 # %% ../../../nbs/tuning/held_out.ipynb #76fe0fce
 _RANGES_AWAY = 2

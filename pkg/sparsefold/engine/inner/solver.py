@@ -78,16 +78,27 @@ class InnerSolver:
         return solutions[:done], residuals[:done]
 
     def improve(
-        self, quadratic: Quadratic, coef: Floats, state: Floats, alpha: float, tol: float
-    ) -> tuple[float, float, float]:
-        """Make one inexact solve; return the first residual, and the penalty before and after."""
-        problem = self.problem(quadratic, False, coef, state)
-        return self._method.improve(self.kernels, problem, alpha, tol, REDUCTION)
+        self, quadratic: Quadratic, coef: Floats, state: Floats, alpha: Floats | float, tol: float
+    ) -> Floats:
+        """Make one inexact solve; return the first residual, and the penalty before and after.
 
-    def extrapolate(self, coef: Floats, previous: Floats, ratio: float) -> Floats:
-        """Return `coef + ratio * (coef - previous)`, stopped at zero where that is a corner."""
-        guess = np.empty(len(coef))
-        descent.extrapolate(self._blocks, coef, previous, ratio, guess)
+        Several fits are given as rows, with an alpha for each. The states are used up.
+        """
+        coefs, states, alphas = fits = *np.atleast_2d(coef, state), np.array(alpha, float, ndmin=1)
+        found = np.empty((3, len(alphas)))
+        if self._method is descent:
+            problem = self.problem(quadratic, False, np.empty(coefs.shape[1]), states[0])
+            descent.improve_each(self.kernels, problem, fits, tol, REDUCTION, found)
+        else:
+            for i, own in enumerate(alphas):
+                problem = self.problem(quadratic, False, coefs[i], states[i])
+                found[:, i] = self._method.improve(self.kernels, problem, own, tol, REDUCTION)
+        return found.reshape(3, *coef.shape[:-1])
+
+    def extrapolate(self, coef: Floats, previous: Floats, ratio: Floats | float) -> Floats:
+        """Return `coef + ratio * (coef - previous)` by rows, stopped at any corner at zero."""
+        coefs, earlier, guesses = np.atleast_2d(coef, previous, guess := np.empty(coef.shape))
+        descent.extrapolate_each(self._blocks, coefs, earlier, np.array(ratio, ndmin=1), guesses)
         return guess
 
     def penalty_at(self, coef: Floats, alpha: float) -> float:

@@ -8,7 +8,7 @@ __all__ = ['LEAST_CURVATURE', 'MOST_DRIFT', 'MOST_GRAM_DRIFT', 'Step', 'Gradient
 
 # %% ../../../../nbs/engine/path/local_model.ipynb #90bc5f6c
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,12 +33,15 @@ _MOST_SWEPT_DRIFT = 0.03  # and if the columns are only swept, so that there is 
 
 
 class Step(NamedTuple):
-    """Where a step leads, and the optimality residual, over the allowed one, where it began."""
+    """Where a step leads, and the optimality residual, over the allowed one, where it began.
+
+    For several fits, each number becomes an array and each vector a row.
+    """
 
     coef: Floats
     intercept: Floats
-    residual: float
-    penalties: tuple[float, float]  # before and after
+    residual: Any
+    penalties: tuple[Any, Any]  # before and after
 
 
 class Gradient(NamedTuple):
@@ -71,12 +74,14 @@ class _LocalMatrix:
         working.inner.forget_gram()
 
     def _form(self, eta: Floats, exact: bool) -> tuple[Quadratic, Intercepts]:
-        curvature = Curvature(self._note_curvature(eta))
-        if self.loss.n_outputs > 1:
-            (diagonal, coupling), unit = self.loss.split_curvature(eta), self.units.curvature
-            curvature = Curvature(self._damped(diagonal), coupling / unit**0.5)
+        own = self._note_curvature(eta)
+        curvature = self._split_curvature(eta) if self.loss.n_outputs > 1 else Curvature(own)
         centred = self.has_intercept or (self.loss.ignores_shift and self.loss.n_outputs == 1)
         return reweighted_form(self.working, curvature, centred, exact)
+
+    def _split_curvature(self, eta: Floats) -> Curvature:
+        diagonal, coupling = self.loss.split_curvature(eta)
+        return Curvature(self._damped(diagonal), coupling / self.units.curvature**0.5)
 
     def _damped(self, curvature: Floats) -> Floats:
         return curvature / self.units.curvature + self.damping * self.working.design.weights
@@ -106,10 +111,9 @@ class _LocalMatrix:
         return MOST_DRIFT if self.working.inner.has_gram else _MOST_SWEPT_DRIFT
 
     def recentre(self, eta: Floats) -> None:
-        """Eliminate the intercept anew at `eta`, and keep the Gram matrix."""
+        """Eliminate the intercepts anew at `eta`, and keep the Gram matrix."""
         if self.intercepts.root.any():
-            curvature = Curvature(self._damped(self.loss.curvature(eta)))
-            self.intercepts, _ = eliminate_intercepts(self.working, curvature)
+            self.intercepts, _ = eliminate_intercepts(self.working, self._split_curvature(eta))
             self.intercept_gain = self._intercept_gain()
 
 # %% ../../../../nbs/engine/path/local_model.ipynb #5e5e3295
@@ -128,11 +132,11 @@ class LocalModel(_LocalMatrix):
         return self._solve(coef, intercept, state, imbalance, alpha, tol)
 
     def gram_step(
-        self, coef: Floats, intercept: Floats, gradient: Gradient, alpha: float, tol: float
+        self, coef: Floats, intercept: Floats, gradient: Gradient, alpha: Floats | float, tol: float
     ) -> Step:
-        """Propose a step in Gram form, which needs only the fit's `gradient`."""
+        """Propose a step in Gram form, which needs only the `gradient` of a fit, or of several."""
         root, centres = self.intercepts
-        state = gradient.coef - centres @ (gradient.intercept @ root)
+        state = gradient.coef - gradient.intercept @ root @ centres.T
         return self._solve(coef, intercept, state, gradient.intercept, alpha, tol)
 
     def _solve(
@@ -141,7 +145,7 @@ class LocalModel(_LocalMatrix):
         intercept: Floats,
         state: Floats,
         imbalance: Floats,
-        alpha: float,
+        alpha: Any,
         tol: float,
     ) -> Step:
         working, (root, centres) = self.working, self.intercepts
@@ -150,9 +154,9 @@ class LocalModel(_LocalMatrix):
             quadratic = quadratic._replace(single=self._single)
         residual, before, after = working.inner.improve(quadratic, moved, state, alpha, tol)
         if self.has_intercept:
-            allowed = max(alpha * tol * working.least_accuracy, self.units.rounding)
-            residual += self.intercept_gain * float(imbalance @ imbalance) ** 0.5 / allowed
-            intercept = intercept + root @ (imbalance @ root - (moved - coef) @ centres)
+            allowed = np.maximum(alpha * tol * working.least_accuracy, self.units.rounding)
+            residual += self.intercept_gain * np.hypot.reduce(imbalance, -1, initial=0) / allowed
+            intercept = intercept + (imbalance @ root - (moved - coef) @ centres) @ root.T
         return Step(moved, intercept, residual, (before, after))
 
     def _column_state(self, score: Floats, tau: Floats) -> Floats:

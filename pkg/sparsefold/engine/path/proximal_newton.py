@@ -206,14 +206,12 @@ class NewtonFitter(_Iteration):
         return MOST_IN_BATCH // 2 if steps_alone else MOST_IN_BATCH
 
     def fit(self, alphas: Floats, tol: float, max_sweeps: int, least_deviances: Floats) -> Batch:
-        together = len(alphas) >= _LEAST_TOGETHER and self._may_step_together()
-        fits, scores = [], []
+        fits, scores, next_try = [], [], 0 if self._may_step_together() else len(alphas)
         solved: list[tuple[Point, float]] = []
         for i, alpha in enumerate(alphas):
-            if together and not solved and len(alphas) - i >= _LEAST_TOGETHER:
-                start = self.point._replace(coef=self.working.coef)
-                solved = step_together(self._model_at, start, self.history[-2:], alphas[i:], tol)
-                together = len(solved) >= _LEAST_TOGETHER
+            if not solved and next_try <= i <= len(alphas) - _LEAST_TOGETHER:
+                solved = self._step_together(alphas[i:], tol)
+                next_try = i + MOST_IN_BATCH * (len(solved) < _LEAST_TOGETHER)
             if solved:
                 point, residual = solved.pop(0)
                 self._move_to(point)
@@ -241,7 +239,10 @@ class NewtonFitter(_Iteration):
 
     def _may_step_together(self) -> bool:
         size, n_rows = len(self.working.coef), len(self.point.eta)
-        if self.loss.n_outputs > 1 or not self.working.blocks.convex or 4 * size > n_rows:
-            return False
-        in_gram_form = self._model_at(self.point.eta).quadratic.form == GRAM
-        return in_gram_form and pays("joint_steps", size * n_rows)
+        return self.working.blocks.convex and 0 < 4 * size <= n_rows
+
+    def _step_together(self, alphas: Floats, tol: float) -> list[tuple[Point, float]]:
+        model, start = self._model_at(self.point.eta), self.point._replace(coef=self.working.coef)
+        if not (model.quadratic.form == GRAM and pays("joint_steps", len(start.coef))):
+            return []
+        return step_together(model, self._model_at, start, self.history[-2:], alphas, tol)

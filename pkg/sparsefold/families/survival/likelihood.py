@@ -14,6 +14,7 @@ from ...engine.compiled.bundles import bundle
 from ...engine.compiled.jit import compact_kernel
 from ...engine.compiled.lanes import load, splat, store
 from ...engine.designs.base import Panel
+from ...engine.linalg.vectors import copy_into
 from ...engine.path.loss import Loss
 from .risk_sets import RiskSets
 from ...support.arrays import Floats
@@ -102,6 +103,26 @@ def _pass_down(
             out[sets.left[k]] += carried
             carried = 0.0
 
+# %% ../../../../nbs/families/survival/likelihood.ipynb #6f99324a
+@compact_kernel
+def _pass_each(sets: RiskSets, sizes: Sizes, received: Floats, rows: Floats, terms: Floats) -> None:
+    """Replace the `rows`' sizes by their expected events, and write the sizes of the `terms`."""
+    for fit in range(len(rows)):
+        copy_into(rows[fit], sizes.scaled)
+        _fill_unions(sets, sizes)
+        for k in range(len(sets.term_nodes)):
+            terms[fit, k] = sizes.scaled[sets.term_nodes[k]]
+        _pass_down(sets, sizes.left_shares, sizes.right_shares, sets.term_weights, received)
+        copy_into(received[: rows.shape[1]], rows[fit])
+
+
+def _expected_and_terms(sets: RiskSets, from_top: Floats) -> tuple[Floats, Floats]:
+    rows, terms = sets.weights * np.exp(from_top), np.empty((len(from_top), len(sets.term_nodes)))
+    top, scaled, received = np.zeros((3, len(sets.weights) + 1 + len(sets.left)))
+    sizes = Sizes(from_top[0], top, scaled, *np.empty((2, len(sets.left))))
+    _pass_each(sets, sizes, received, rows, terms)
+    return rows, terms
+
 # %% ../../../../nbs/families/survival/likelihood.ipynb #76681144
 _LANES = 8
 
@@ -175,6 +196,23 @@ class PartialLikelihood(Loss):
 
     def score(self, eta: Floats) -> Floats:
         return self.observed - self._expected(self.sizes(eta))[: self.n_rows]
+
+    def _from_top(self, etas: Floats) -> Floats | None:
+        """Return each fit's linear predictors less their largest, if they all lie close."""
+        from_top = np.add(etas, self.offset, order="C")
+        from_top -= from_top.max(axis=1, keepdims=True)
+        return from_top if from_top.min() > -_CLOSE else None
+
+    def values(self, etas: Floats) -> Floats:
+        if (from_top := self._from_top(etas)) is None:
+            return super().values(etas)
+        ratios = _expected_and_terms(self.sets, from_top)[1] / self.sets.term_ties
+        return np.log(ratios) @ self.sets.term_weights - from_top @ self.observed
+
+    def scores(self, etas: Floats) -> Floats:
+        if (from_top := self._from_top(etas)) is None:
+            return super().scores(etas)
+        return self.observed - _expected_and_terms(self.sets, from_top)[0]
 
     def curvature(self, eta: Floats) -> Floats:
         sizes = self.sizes(eta)
