@@ -6,24 +6,26 @@ read <- function(name) {
   readBin(path, "double", file.size(path) / 8)
 }
 y <- read("y"); groups <- read("groups") + 1; folds <- read("folds") + 1
+if (family == "cox") y <- survival::Surv(head(y, length(folds)), tail(y, length(folds)))
 if (file.exists(file.path(folder, "X"))) {
-  X <- matrix(read("X"), length(y))
+  X <- matrix(read("X"), length(folds))
 } else if (file.exists(path <- file.path(folder, "X.int8"))) {
-  X <- matrix(as.double(readBin(path, "integer", file.size(path), size = 1)), length(y))
+  X <- matrix(as.double(readBin(path, "integer", file.size(path), size = 1)), length(folds))
 } else {
   entries <- matrix(read("X.entries"), ncol = 3)
   X <- Matrix::sparseMatrix(entries[, 1] + 1, entries[, 2] + 1, x = entries[, 3],
-                            dims = c(length(y), length(groups)))
+                            dims = c(length(folds), length(groups)))
 }
 names <- c(group_lasso = "grLasso", group_mcp = "grMCP", group_scad = "grSCAD",
            composite_mcp = "cMCP", group_exponential = "gel")
 for (package in c("glmnet", "grpreg", "stabs")) loadNamespace(package)
 
-# Each gives the least cross-validated error, then the intercept and coefficients there.
+# Each gives the least cross-validated error, then the intercept and coefficients of each output.
 tune <- switch(solver,
   "cv.glmnet" = function() {
     fit <- glmnet::cv.glmnet(X, y, family = family, foldid = folds)
-    c(min(fit$cvm), as.vector(coef(fit, s = "lambda.min")))
+    by_output <- lapply(c(coef(fit, s = "lambda.min")), as.vector)
+    c(min(fit$cvm), if (family == "cox") 0, unlist(by_output))
   },
   "cv.grpreg" = function() {
     fit <- grpreg::cv.grpreg(X, y, groups, penalty = names[[penalty]], fold = folds, warn = FALSE)

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import peers
 from measure import ENOUGH_SECONDS, least_time, watch_memory
+from numpy.lib.recfunctions import structured_to_unstructured
+from objectives import half_deviance
 from samples import Sample, Table
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.preprocessing import OneHotEncoder
@@ -18,10 +20,14 @@ CAP = 150  # CPU seconds for a peer
 MOST_RUNS = 10
 
 
-def _mean_deviance(workload: Tuned, y: np.ndarray, eta: np.ndarray) -> float:
+def _family(workload: Tuned, y: np.ndarray) -> str:
     if workload.estimator == "SparseClassifier":
-        return 2 * np.mean(np.logaddexp(0, eta) - y * eta)
-    return np.mean((y - eta) ** 2)
+        return "binomial" if y.max() == 1 else "multinomial"
+    return "cox" if workload.estimator == "SparseCox" else "gaussian"
+
+
+def _mean_deviance(workload: Tuned, y: np.ndarray, eta: np.ndarray) -> float:
+    return 2 * half_deviance(_family(workload, y), y, eta.reshape(len(y), -1))
 
 
 def time_ours(workload: Tuned, variant: Variant) -> dict:
@@ -51,11 +57,12 @@ def _encoder(X: Table) -> Callable[[Table], Table]:
 def _run_peer(
     workload: Tuned, sample: Sample, X: Table, cap: float
 ) -> tuple[peers.Run, np.ndarray]:
-    family = "binomial" if workload.estimator == "SparseClassifier" else "gaussian"
+    family = _family(workload, sample.y)
+    y = structured_to_unstructured(sample.y) if family == "cox" else sample.y
     groups = np.arange(X.shape[1]) if sample.groups is None else sample.groups
     with tempfile.TemporaryDirectory() as name:
         folder, penalty = Path(name), workload.options.get("penalty", "lasso")
-        peers.write_problem(folder, X=X, y=sample.y, groups=groups, folds=ten_folds(len(sample.y)))
+        peers.write_problem(folder, X=X, y=y, groups=groups, folds=ten_folds(len(y)))
         with peers.running("peer_tuned", folder, workload.peer, family, penalty) as fit:
             runs = [fit(0, cap)]
             while len(runs) < MOST_RUNS and sum(run.seconds for run in runs) < min(
@@ -73,6 +80,8 @@ def time_peer(workload: Tuned, variant: Variant, cap: float) -> dict:
     row = {"peer": workload.peer, "peer_seconds": run.seconds, "stopped": run.stopped}
     row |= {"peer_mb": run.megabytes, "peer_cv_error": cv_error}
     if coef and sample.X_new is not None:
-        eta = coef[0] + encode(sample.X_new) @ np.array(coef[1:])
+        X_new = encode(sample.X_new)
+        fits = np.reshape(coef, (-1, X_new.shape[1] + 1)).T
+        eta = fits[0] + X_new @ fits[1:]
         row["peer_new_error"] = _mean_deviance(workload, sample.y_new, eta)
     return row

@@ -140,6 +140,17 @@ TUNED = {
     "small frame, logistic": Tuned(partial(_SMALL_FRAME, family="binomial"), *_CLASSIFICATION, 3),
     "wheat": Tuned(samples.wheat, *_REGRESSION, 5),
     **{
+        f"{n} x {p}, {name}": Tuned(
+            partial(samples.normal, n, p, family=family, outputs=outputs), estimator, "cv.glmnet"
+        )
+        for name, family, outputs, estimator, shapes in [
+            ("logistic", "binomial", 1, "SparseClassifier", [(10_000, 50)]),
+            ("3 classes", "multinomial", 3, "SparseClassifier", [(300, 20), (150, 2000)]),
+            ("Cox", "cox", 1, "SparseCox", [(300, 20), (10_000, 50), (150, 2000)]),
+        ]
+        for n, p in shapes
+    },
+    **{
         f"80 x 200, {name}": Tuned(_BITS, "SparseRegressor", "cv.grpreg", 5, {"penalty": name})
         for name in ("group_lasso", *NONCONVEX)
     },
