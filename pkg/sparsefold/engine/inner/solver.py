@@ -16,10 +16,9 @@ from .support import empty_support
 from .workspace import InnerProblem, empty_workspace
 from ...support.arrays import Floats
 
-# %% ../../../../nbs/engine/inner/solver.ipynb #b0c5d858
 REDUCTION = 0.01  # of the residual, in an inexact solve
 
-
+# %% ../../../../nbs/engine/inner/solver.ipynb #b0c5d858
 class InnerSolver:
     """Minimize (1) on a working set that grows to at most `n_coordinates`.
 
