@@ -7,6 +7,7 @@ import cloudpickle
 import numpy as np
 import pytest
 from scipy import sparse, special
+from sklearn.exceptions import ConvergenceWarning
 
 import sparsefold as sf
 from oracles import make_problem, residual_of
@@ -226,3 +227,17 @@ def test_a_tall_cox_model_has_the_true_curvature_along_its_fit():
         for kind in (LocalModel, SecantModel)
     )
     assert np.abs(plain - true).max() > 0.05 > 1e-3 > np.abs(corrected - true).max()
+
+
+def test_a_final_solve_that_fails_on_huge_columns_does_not_understate_its_residual(monkeypatch):
+    monkeypatch.setattr("sparsefold.engine.path.solver._MAX_SWEEPS", 1)
+    monkeypatch.setattr("sparsefold.engine.path.solver._FINE_SWEEPS", 1)
+    rng = np.random.default_rng(0)
+    X = 1e7 * (rng.normal(size=(60, 8)) + 3 * rng.normal(size=(60, 1)))
+    y = 1e-7 * X[:, 0] + rng.normal(size=60)
+    model = sf.SparseRegressor(alpha=100.0, standardize=False)
+    with thresholds(support_newton=np.inf), pytest.warns(ConvergenceWarning):
+        model.fit(X, y)
+    gradient = (X - X.mean(axis=0)).T @ (y - model.predict(X)) / 60 / 100
+    gaps = np.where(model.coef_, abs(gradient - np.sign(model.coef_)), abs(gradient) - 1)
+    assert model.path_.kkt[-1] >= 0.99 * gaps.max() > 0.01

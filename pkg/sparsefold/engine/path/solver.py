@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..designs.base import Design
-from ..inner.blocks import model_sizes
+from ..inner.blocks import Blocks, model_sizes
 from .batches import CheckedFitter, Trend
 from .compiled_newton import newton_fitter
 from .fitters import Batch, Fitter, LeastSquaresFitter
@@ -182,6 +182,13 @@ _FINE, _FINE_SWEEPS = 1e-10, 400
 _NEAR = 0.01  # of the largest coefficient
 
 
+def _relative_to_alpha(residuals: Floats, blocks: Blocks, alpha: float) -> Floats:
+    """Convert a fine solve's residual. If it failed, rounding may have set what was allowed."""
+    if residuals[0] <= 1 or alpha == 0:
+        return residuals * _FINE
+    return residuals * (blocks.rounding / (alpha * blocks.accuracy)).max(initial=_FINE)
+
+# %% ../../../../nbs/engine/path/solver.ipynb #07f7c5ca
 class PathSolver(_Path):
     """Minimize a loss plus a penalty on one design, for falling values of alpha.
 
@@ -234,7 +241,8 @@ class PathSolver(_Path):
         self.fitter.restart(made.coefs[i], made.intercepts[i])
         self.checked.start_from(None)
         better = self.checked.advance(alphas[[i]], 1, _FINE, _FINE_SWEEPS, np.zeros(1))
-        better, (_, made) = better._replace(residuals=better.residuals * _FINE), self._so_far()
+        residuals = _relative_to_alpha(better.residuals, self.working.blocks, alphas[i])
+        better, (_, made) = better._replace(residuals=residuals), self._so_far()
         before, after = made.coefs[i], better.coefs[0]
         near = np.abs(after - before).max(initial=0) <= _NEAR * np.abs(before).max(initial=0)
         same = self.objective.penalty.convex or (near and np.array_equal(after != 0, before != 0))
